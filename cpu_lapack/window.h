@@ -1,0 +1,39 @@
+// The QR algorithm on small Hessenberg matrices, on one host core.
+//
+// Entries are finite and at most 2^56 (single precision) or 2^480 (double) in size. They may be
+// arbitrarily small, and complex subdiagonals need not be real. Results have exact zeros below
+// their form, and 2×2 blocks are standardised: equal diagonal entries, off-diagonal ones of
+// opposite sign.
+#pragma once
+
+#include <vector>
+
+#include "device/matrix.h"
+
+namespace hybrid::cpu {
+
+// Overwrites the Hessenberg matrix h with its Schur form Vᴴ·h·V, and z with z·V. An empty z asks
+// for the eigenvalues alone: only h's diagonal blocks are then meaningful. False if it did not
+// converge.
+template <class T>
+bool small_schur(Matrix<T> h, Matrix<T> z);
+
+template <class T>
+struct Deflation {
+  // Trailing rows that have converged. Never half of a 2×2 block.
+  Index deflated = 0;
+  // The new entry left of the window's first row. It is zero if every row deflated.
+  T coupling{};
+  // Eigenvalues of the rest, those closest to converging first. For real T, conjugates are
+  // adjacent.
+  std::vector<ComplexOf<T>> shifts;
+};
+
+// Aggressive early deflation of a trailing window h, whose first row has `coupling` to its left.
+// Sets v to a unitary matrix and overwrites h with vᴴ·h·v: a Hessenberg block, an exact zero on the
+// subdiagonal, and the deflated rows in Schur form. If the window's QR iteration fails, fewer rows
+// deflate and fewer shifts come back, but the transformation still holds.
+template <class T>
+Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v);
+
+}  // namespace hybrid::cpu

@@ -1,0 +1,60 @@
+// The kernels that one back end's library holds, by name.
+//
+// The build makes a unit for each header in csrc/kernels, which includes the back end's dialect.h
+// and then that header. dialect.h includes this file before any other of ours, and defines
+//
+//   template <class K> void run_kernel(Queue& queue, const Grid& grid, const K& kernel);
+//
+// A back end replaces a kernel by overloading run_kernel for it.
+#pragma once
+
+#define HYBRID_EXPORT_KERNEL(Kernel) static const ::hybrid::KernelExport<Kernel> kExported##Kernel;
+
+#include <string_view>
+#include <unordered_map>
+
+#include "device/backend.h"
+
+namespace hybrid {
+
+using Launcher = void (*)(Queue& queue, const Grid& grid, const void* kernel);
+
+inline std::unordered_map<std::string_view, Launcher>& launchers() {
+  static auto* const by_name = new std::unordered_map<std::string_view, Launcher>;
+  return *by_name;
+}
+
+// What Queue::launch does in every back end.
+inline void launch_by_name(Queue& queue, const char* name, const Grid& grid, const void* kernel) {
+  const auto found = launchers().find(name);
+  if (found == launchers().end()) throw std::logic_error(std::string("no kernel is named ") + name);
+  found->second(queue, grid, kernel);
+}
+
+// The threads that a block really gets.
+template <class K>
+int block_threads(const Grid& grid, const Limits& limits) {
+  const int most = min(min(K::kThreads, limits.max_threads), kMaxWarps * limits.lanes);
+  return max(min(round_up(grid.threads, limits.lanes), most / limits.lanes * limits.lanes),
+             limits.lanes);
+}
+
+template <template <class> class Kernel>
+struct KernelExport {
+  KernelExport() {
+    add<Kernel<float>>();
+    add<Kernel<double>>();
+    add<Kernel<Complex<float>>>();
+    add<Kernel<Complex<double>>>();
+  }
+
+  template <class K>
+  static void add() {
+    static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 1024);
+    launchers()[kernel_name<K>()] = [](Queue& queue, const Grid& grid, const void* kernel) {
+      run_kernel(queue, grid, *static_cast<const K*>(kernel));
+    };
+  }
+};
+
+}  // namespace hybrid
