@@ -1,0 +1,1 @@
+"""Fast nonsymmetric eigendecomposition and pivoted QR for JAX on GPUs."""
