@@ -36,8 +36,14 @@ function(hybrid_add_backend target backend suffix)
   foreach(header IN LISTS headers)
     get_filename_component(family "${header}" NAME_WE)
     set(source "${HYBRID_GENERATED}/${family}.${suffix}")
-    file(CONFIGURE OUTPUT "${source}" CONTENT
-         "#include \"backends/${backend}/dialect.h\"\n#include \"kernels/${family}.h\"\n")
+    set(unit "#include \"backends/${backend}/dialect.h\"\n#include \"kernels/${family}.h\"\n")
+    # A back end's own versions of this family's kernels: overloads of run_kernel.
+    file(GLOB variants CONFIGURE_DEPENDS RELATIVE "${HYBRID_ROOT}/csrc"
+         "${HYBRID_ROOT}/csrc/backends/${backend}/variants/${family}.h")
+    if(variants)
+      string(APPEND unit "#include \"${variants}\"\n")
+    endif()
+    file(CONFIGURE OUTPUT "${source}" CONTENT "${unit}")
     list(APPEND sources "${source}")
   endforeach()
   target_sources(${target} PRIVATE ${sources} "${HYBRID_ROOT}/csrc/ffi/plugin.cpp")

@@ -1,0 +1,61 @@
+// cuBLAS, as the code in backends/cuda_hip names it.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <memory>
+#include <tuple>
+
+#include "backends/cuda_hip/check.h"
+#include "device/backend.h"
+
+namespace hybrid::gpu {
+
+// One queue's handle. With a workspace of its own, its results do not depend on other streams.
+class Blas {
+ public:
+  using Scalars = std::tuple<float, double, cuComplex, cuDoubleComplex>;
+  static constexpr auto kGemm =
+      std::make_tuple(cublasSgemm_64, cublasDgemm_64, cublasCgemm_64, cublasZgemm_64);
+  static constexpr auto kGemv =
+      std::make_tuple(cublasSgemv_64, cublasDgemv_64, cublasCgemv_64, cublasZgemv_64);
+
+  static cublasOperation_t operation(Op op) { return op == Op::none ? CUBLAS_OP_N : CUBLAS_OP_C; }
+
+  static void check(cublasStatus_t status, const char* call) {
+    if (status == CUBLAS_STATUS_SUCCESS) return;
+    throw std::runtime_error(std::string("cuBLAS ") + call +
+                             " failed: " + cublasGetStatusString(status));
+  }
+
+  // A new handle takes scalars from the host, and uses neither TF32 nor atomics.
+  Blas() {
+    void* workspace;
+    HYBRID_GPU_CALL(Malloc, &workspace, kWorkspaceBytes);
+    workspace_.reset(workspace);
+    cublasHandle_t handle;
+    check(cublasCreate(&handle), "cublasCreate");
+    handle_.reset(handle);
+  }
+
+  cublasHandle_t handle() const { return handle_.get(); }
+
+  void use(Stream stream) {
+    if (stream == stream_) return;
+    stream_ = nullptr;
+    check(cublasSetStream(handle(), stream), "cublasSetStream");
+    // Setting the stream has reset the workspace.
+    check(cublasSetWorkspace(handle(), workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
+    stream_ = stream;
+  }
+
+ private:
+  // What NVIDIA recommends for Hopper, and enough for the others.
+  static constexpr std::size_t kWorkspaceBytes = 32 << 20;
+
+  std::unique_ptr<void, decltype(&cudaFree)> workspace_{nullptr, cudaFree};
+  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublasDestroy};
+  Stream stream_ = nullptr;
+};
+
+}  // namespace hybrid::gpu

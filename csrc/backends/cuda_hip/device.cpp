@@ -1,0 +1,62 @@
+// The devices of CUDA and HIP.
+#include <map>
+#include <mutex>
+
+#include "backends/cuda_hip/queue.h"
+
+namespace hybrid {
+namespace gpu {
+namespace {
+
+class Gpu final : public Device {
+ public:
+  explicit Gpu(int ordinal) : ordinal_(ordinal) {
+    HYBRID_GPU_CALL(GetDeviceProperties, &properties_, ordinal);
+  }
+
+  std::string description() const override { return properties_.name; }
+  Limits limits() const override { return limits_of(properties_); }
+  void activate() override { HYBRID_GPU_CALL(SetDevice, ordinal_); }
+
+  void* allocate(Memory memory, std::size_t bytes) override {
+    activate();
+    void* pointer = nullptr;
+    if (memory == Memory::pinned) {
+      check(allocate_pinned(&pointer, bytes), "allocating pinned memory");
+    } else {
+      HYBRID_GPU_CALL(Malloc, &pointer, bytes);
+    }
+    return pointer;
+  }
+
+  void release(Memory memory, void* pointer) noexcept override {
+    forget(memory == Memory::pinned ? release_pinned(pointer) : HYBRID_GPU(Free)(pointer));
+  }
+
+  std::unique_ptr<Queue> make_queue(Priority priority) override {
+    return std::make_unique<StreamQueue>(properties_, priority);
+  }
+  std::unique_ptr<Event> make_event() override { return std::make_unique<StreamEvent>(); }
+
+ private:
+  int ordinal_;
+  Properties properties_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+const char* const kBackendName = gpu::kLoweringPlatform;
+const char* const kXlaPlatform = gpu::kRegistrationPlatform;
+
+Device& find_device(void* stream) {
+  int ordinal = 0;
+  if (stream) HYBRID_GPU_CALL(StreamGetDevice, static_cast<gpu::Stream>(stream), &ordinal);
+
+  static std::mutex mutex;
+  static auto* const devices = new std::map<int, gpu::Gpu>;
+  const std::lock_guard lock(mutex);
+  return devices->try_emplace(ordinal, ordinal).first->second;
+}
+
+}  // namespace hybrid

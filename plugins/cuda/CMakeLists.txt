@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(hybrid_cuda LANGUAGES CXX)
+
+# The toolkit is the one that CUDACXX names, else the one from PyPI, else the system's.
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import sys; print(*sys.path, sep=';', end='')"
+                  OUTPUT_VARIABLE python_path COMMAND_ERROR_IS_FATAL ANY)
+  list(TRANSFORM python_path APPEND /nvidia/cu13/bin)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${python_path} PATHS /usr/local/cuda/bin REQUIRED)
+  # PyPI's nvcc looks for its libraries in lib64, but they are in lib.
+  get_filename_component(nvcc_folder "${CMAKE_CUDA_COMPILER}" DIRECTORY)
+  set(CMAKE_CUDA_FLAGS_INIT "-L\"${nvcc_folder}/../lib\"")
+endif()
+
+# Machine code for Ampere, Ada and Hopper. The driver compiles for other GPUs at first use.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90 CACHE STRING "GPU architectures")
+endif()
+
+enable_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER_VERSION MATCHES "^13\\.")
+  message(FATAL_ERROR "${CMAKE_CUDA_COMPILER} is CUDA ${CMAKE_CUDA_COMPILER_VERSION}, not CUDA 13")
+endif()
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+
+# By its full name, since PyPI's package has no libcublas.so.
+find_library(CUBLAS libcublas.so.13 HINTS "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
+             PATH_SUFFIXES lib lib64 REQUIRED)
+
+include(../../cmake/plugin.cmake)
+hybrid_add_plugin(cuda cu cuda_hip/device.cpp cuda_hip/queue.cpp)
+target_include_directories(plugin SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+target_link_libraries(plugin PRIVATE "${CUBLAS}")
+set_target_properties(plugin PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib")
+if(HYBRID_WERROR)
+  target_compile_options(plugin PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()
