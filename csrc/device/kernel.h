@@ -41,10 +41,8 @@
 #define HYBRID_KERNEL inline
 #endif
 
-// The unit that compiles a kernel header for a back end defines this first (see registry.h).
-#ifndef HYBRID_EXPORT_KERNEL
+// The unit that compiles a kernel header for a back end redefines this (see registry.h).
 #define HYBRID_EXPORT_KERNEL(Kernel)
-#endif
 
 namespace hybrid {
 

@@ -1,19 +1,20 @@
 // The kernels that one back end's library holds, by name.
 //
 // The build makes a unit for each header in csrc/kernels, which includes the back end's dialect.h
-// and then that header. dialect.h includes this file before any other of ours, and defines
+// and then that header. dialect.h includes this file, and defines
 //
 //   template <class K> void run_kernel(Queue& queue, const Grid& grid, const K& kernel);
 //
 // A back end replaces a kernel by overloading run_kernel for it.
 #pragma once
 
-#define HYBRID_EXPORT_KERNEL(Kernel) static const ::hybrid::KernelExport<Kernel> kExported##Kernel;
-
 #include <string_view>
 #include <unordered_map>
 
 #include "device/backend.h"
+
+#undef HYBRID_EXPORT_KERNEL
+#define HYBRID_EXPORT_KERNEL(Kernel) static const ::hybrid::KernelExport<Kernel> kExported##Kernel;
 
 namespace hybrid {
 

@@ -1,0 +1,46 @@
+// The host as a device, so that the CPU runs the same drivers and kernels as a GPU.
+#include <cstdlib>
+
+#include "backends/host/queue.h"
+#include "cpu_lapack/worker_pool.h"
+
+namespace hybrid {
+namespace {
+
+class HostEvent final : public Event {
+ public:
+  void synchronize() override {}
+};
+
+class HostDevice final : public Device {
+ public:
+  std::string description() const override {
+    return std::to_string(cpu::available_cores()) + " host cores";
+  }
+  Limits limits() const override { return {1, 1, 1, 320 << 10}; }
+  void activate() override {}
+
+  void* allocate(Memory, std::size_t bytes) override {
+    void* const memory = std::aligned_alloc(256, round_up(bytes, 256));
+    if (memory == nullptr)
+      throw std::runtime_error("out of host memory: cannot allocate " + std::to_string(bytes) +
+                               " bytes");
+    return memory;
+  }
+  void release(Memory, void* pointer) noexcept override { std::free(pointer); }
+
+  std::unique_ptr<Queue> make_queue(Priority) override { return std::make_unique<HostQueue>(); }
+  std::unique_ptr<Event> make_event() override { return std::make_unique<HostEvent>(); }
+};
+
+}  // namespace
+
+const char* const kBackendName = "cpu";
+const char* const kXlaPlatform = "Host";
+
+Device& find_device(void*) {
+  static Device* const host = new HostDevice;
+  return *host;
+}
+
+}  // namespace hybrid

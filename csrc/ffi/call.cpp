@@ -1,0 +1,113 @@
+#include "ffi/call.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "cpu_lapack/environment.h"
+#include "cpu_lapack/worker_pool.h"
+#include "ffi/loader.h"
+
+namespace hybrid::ffi {
+namespace {
+
+Shape shape_of(const Array& a) {
+  if (a.dims.size() < 2) throw std::invalid_argument("the matrix needs at least two dimensions");
+  if (a.element > Element::complex128) {
+    throw std::invalid_argument("the matrix must be float32, float64, complex64 or complex128");
+  }
+  Shape shape{ScalarType(a.element),
+              {a.dims.begin(), a.dims.end() - 2},
+              1,
+              a.dims.end()[-2],
+              a.dims.back()};
+  for (Index dim : shape.batch_dims) shape.count *= dim;
+  return shape;
+}
+
+Matrix<char> bytes_at(void* data, Index bytes) { return dense(static_cast<char*>(data), bytes); }
+
+}  // namespace
+
+void Call::check(const Array& array, Element element, const std::vector<Index>& dims) const {
+  std::vector<Index> expected = shape_.batch_dims;
+  expected.insert(expected.end(), dims.begin(), dims.end());
+  if (array.element != element || array.dims != expected) {
+    throw std::invalid_argument("an operand or a result has the wrong shape or type");
+  }
+}
+
+Settings Call::settings() const {
+  Choices choices{parse_method(attribute<std::string>("method", "auto")), {}};
+  for (const auto& [name, value] : attributes) {
+    const auto named = [&key = name](const Parameter& parameter) { return key == parameter.name; };
+    if (std::any_of(std::begin(kParameters), std::end(kParameters), named)) {
+      choices.parameters[name] = attribute<Index>(name, 0);
+    }
+  }
+  Settings settings = resolve_settings(
+      {solver_->name, operation, shape_.type, shape_.rows, shape_.cols, shape_.count}, choices);
+  const Index threads = attribute<Index>("host_threads", 0);
+  if (threads < 0) throw std::invalid_argument("host_threads must not be negative");
+  settings.host_threads = int(threads == 0 ? cpu::available_cores() : min(threads, 4096));
+  settings.log = log_every_call || attribute("log", false);
+  return settings;
+}
+
+Session& Call::start(std::size_t operand_count, std::size_t result_count) {
+  if (operands.size() != operand_count || results.size() != result_count) {
+    throw std::invalid_argument("expected " + std::to_string(operand_count) + " operands and " +
+                                std::to_string(result_count) + " results");
+  }
+  shape_ = shape_of(operands[0]);
+  // Only a call on the CPU can be sent elsewhere.
+  const std::string backend = attribute<std::string>("backend", "");
+  const bool redirected =
+      plugin == hybrid_plugin() && !backend.empty() && backend != "auto" && backend != plugin->name;
+  solver_ = redirected ? &loaded_plugin(backend) : plugin;
+  session_.emplace(solver_->find_device(stream), stream, scratch, settings());
+  if (redirected) move_arrays_to_device();
+  return *session_;
+}
+
+void Call::move_arrays_to_device() {
+  for (Array& operand : operands) {
+    const Matrix<char> on_device = session_->device_matrix<char>(operand.bytes);
+    copy(session_->queue(), bytes_at(operand.data, operand.bytes), on_device);
+    operand.data = on_device.data;
+  }
+  for (Array& result : results) {
+    host_results_.push_back(result.data);
+    result.data = session_->device_matrix<char>(result.bytes).data;
+  }
+}
+
+void Call::finish() {
+  for (std::size_t i = 0; i < host_results_.size(); ++i) {
+    copy(session_->queue(), bytes_at(results[i].data, results[i].bytes),
+         bytes_at(host_results_[i], results[i].bytes));
+  }
+  session_->finish();
+  if (!session_->settings().log) return;
+  std::fprintf(
+      stderr,
+      "hybrid: %s %s %ldx%ld batch=%ld backend=%s method=%s %s workspace=%ldB pinned=%ldB\n",
+      operation, kScalarNames[int(shape_.type)], long(shape_.rows), long(shape_.cols),
+      long(shape_.count), solver_->name, kMethodNames[int(session_->settings().method)],
+      session_->report().summary().c_str(), long(session_->workspace_bytes()),
+      long(session_->pinned_bytes()));
+}
+
+void Call::run(void (*handler)(Call&)) {
+  const cpu::GradualUnderflow underflow;
+  const cpu::SerialBlas serial_blas;
+  try {
+    handler(*this);
+    finish();
+  } catch (const std::exception& error) {
+    const char* const stage = session_ ? session_->report().stage() : "setup";
+    throw std::runtime_error(std::string("hybrid: ") + operation + " failed in stage " + stage +
+                             ": " + error.what());
+  }
+}
+
+}  // namespace hybrid::ffi

@@ -1,0 +1,60 @@
+#include "ffi/loader.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "ffi/dispatch.h"
+
+namespace hybrid::ffi {
+namespace {
+
+struct Loaded {
+  std::mutex mutex;
+  std::vector<const Plugin*> plugins;
+};
+
+Loaded& loaded() {
+  static Loaded* const instance = new Loaded;
+  return *instance;
+}
+
+const Plugin& admit(const Plugin& plugin) {
+  const std::lock_guard lock(loaded().mutex);
+  auto& plugins = loaded().plugins;
+  if (std::count(plugins.begin(), plugins.end(), &plugin) == 0) {
+    connect_handlers(plugin);
+    plugins.push_back(&plugin);
+  }
+  return plugin;
+}
+
+}  // namespace
+
+const Plugin& load_host_plugin() { return admit(*hybrid_plugin()); }
+
+const Plugin& load_plugin(const std::string& path) {
+  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  const auto describe = reinterpret_cast<decltype(&hybrid_plugin)>(dlsym(library, "hybrid_plugin"));
+  if (describe == nullptr) throw PluginMismatch(path + " is not a back end of hybrid");
+  const Plugin& plugin = *describe();
+  const std::string ours = hybrid_plugin()->fingerprint;
+  if (plugin.fingerprint != ours) {
+    throw PluginMismatch(path + " was built from other sources (" + plugin.fingerprint +
+                         ") than the core (" + ours + ")");
+  }
+  return admit(plugin);
+}
+
+const Plugin& loaded_plugin(const std::string& name) {
+  const std::lock_guard lock(loaded().mutex);
+  for (const Plugin* plugin : loaded().plugins) {
+    if (plugin->name == name) return *plugin;
+  }
+  throw std::invalid_argument("the back end \"" + name + "\" is not loaded; install its plugin");
+}
+
+}  // namespace hybrid::ffi

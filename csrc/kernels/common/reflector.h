@@ -1,0 +1,97 @@
+// Householder reflectors H = I − tau·v·vᴴ with v₁ = 1 and Hᴴ·x = beta·e₁ for a real beta, whose
+// sign is opposite to that of Re x₁.
+#pragma once
+
+#include "kernels/common/block.h"
+
+namespace hybrid {
+
+// Solvers scale a matrix until its largest entry is at least 1 and at most 2^kLargestEntryExponent.
+// Then no sum of squares overflows, and what is below kNegligible is far below rounding.
+template <class T>
+inline constexpr int kLargestEntryExponent = sizeof(Real<T>) == 8 ? 460 : 40;
+template <class T>
+inline constexpr Real<T> kNegligible = kSmallestNormal<T> / kEpsilon<T>;
+
+template <class T>
+struct Reflection {
+  Real<T> beta;
+  T tau;
+  T scale;  // turns the rest of x into the rest of v
+};
+
+// For an x of the given first entry and norm, which is at least kNegligible.
+template <class T>
+HYBRID_INLINE Reflection<T> make_reflection(T head, Real<T> norm) {
+  const Real<T> beta = real(head) >= 0 ? -norm : norm;
+  const T tau = (T(beta) - head) / beta;
+  if constexpr (kIsComplex<T>) {
+    // head − beta = −beta·tau, and 1 ≤ |tau| ≤ 2.
+    return {beta, tau, conj(tau) * (-1 / (beta * abs_squared(tau)))};
+  } else {
+    return {beta, tau, 1 / (head - beta)};
+  }
+}
+
+// A sum of squares that keeps its precision when every term underflows.
+template <class R>
+struct SquareSum {
+  static constexpr int kLift = sizeof(R) == 8 ? 600 : 78;
+  R plain, lifted;
+
+  template <class T>
+  HYBRID_INLINE static SquareSum of(T x) {
+    return {abs_squared(x), abs_squared(x * power_of_two<R>(kLift))};
+  }
+  HYBRID_INLINE friend SquareSum operator+(SquareSum a, SquareSum b) {
+    return {a.plain + b.plain, a.lifted + b.lifted};
+  }
+  HYBRID_INLINE R root() const {
+    return plain >= kNegligible<R> / kEpsilon<R> ? std::sqrt(plain)
+                                                 : std::sqrt(lifted) * power_of_two<R>(-kLift);
+  }
+};
+template <class Block, class R>
+HYBRID_KERNEL SquareSum<R> shuffle_xor(Block& block, SquareSum<R> x, int mask) {
+  return {block.shuffle_xor(x.plain, mask), block.shuffle_xor(x.lifted, mask)};
+}
+
+// A reflector of order three.
+template <class T>
+struct Reflector3 {
+  T tau, v1, v2;
+
+  // x ← Hᴴ·x for a column x
+  HYBRID_INLINE void apply_from_left(T& x0, T& x1, T& x2) const {
+    const T step = -conj(tau) * multiply_add(conj(v2), x2, multiply_add(conj(v1), x1, x0));
+    x0 += step;
+    x1 = multiply_add(step, v1, x1);
+    x2 = multiply_add(step, v2, x2);
+  }
+  // x ← x·H for a row x
+  HYBRID_INLINE void apply_from_right(T& x0, T& x1, T& x2) const {
+    Reflector3{conj(tau), conj(v1), conj(v2)}.apply_from_left(x0, x1, x2);
+  }
+};
+
+// The reflector for (x0, x1, x2), at any scale. Overwrites x0 with what it leaves there.
+template <class T>
+HYBRID_INLINE Reflector3<T> make_reflector(T& x0, T x1, T x2) {
+  using R = Real<T>;
+  if (x1 == T(0) && x2 == T(0)) return {T(0), T(0), T(0)};
+  T head = x0;
+  R squares = abs_squared(head) + abs_squared(x1) + abs_squared(x2);
+  R unlift = 1;
+  if (squares < kNegligible<T>) {
+    const int exponent = max(exponent_of(abs1(head) + abs1(x1) + abs1(x2)), 1 - kMaxExponent<T>);
+    const R lift = power_of_two<R>(-exponent);
+    unlift = power_of_two<R>(exponent);
+    head *= lift, x1 *= lift, x2 *= lift;
+    squares = abs_squared(head) + abs_squared(x1) + abs_squared(x2);
+  }
+  const Reflection<T> reflection = make_reflection(head, std::sqrt(squares));
+  x0 = T(reflection.beta * unlift);
+  return {reflection.tau, x1 * reflection.scale, x2 * reflection.scale};
+}
+
+}  // namespace hybrid

@@ -1,0 +1,85 @@
+// The module _hybrid_native: what Python needs to set the runtime up. Solves arrive through XLA.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "cpu_lapack/fortran.h"
+#include "cpu_lapack/worker_pool.h"
+#include "ffi/call.h"
+#include "ffi/dispatch.h"
+#include "ffi/loader.h"
+
+namespace hybrid {
+namespace {
+
+namespace py = pybind11;
+using namespace py::literals;
+
+void load_lapack(const py::dict& blas, const py::dict& lapack, int integer_bytes) {
+  std::unordered_map<std::string, void*> routines;
+  for (const py::dict& capsules : {blas, lapack}) {
+    for (const auto& [name, capsule] : capsules) {
+      routines[name.cast<std::string>()] = capsule.cast<py::capsule>().get_pointer();
+    }
+  }
+  cpu::load_routines(std::move(routines), integer_bytes);
+}
+
+py::dict handlers_of(const Plugin& plugin) {
+  py::dict handlers;
+  for (std::size_t i = 0; i < plugin.target_count; ++i) {
+    handlers[plugin.target_names[i]] = py::capsule(reinterpret_cast<void*>(plugin.handlers[i]));
+  }
+  return handlers;
+}
+
+void define_backends(py::module_& module) {
+  py::register_exception<ffi::PluginMismatch>(module, "PluginMismatch", PyExc_RuntimeError);
+  py::class_<Plugin>(module, "Backend")
+      .def_readonly("name", &Plugin::name)
+      .def_readonly("xla_platform", &Plugin::xla_platform)
+      .def_property_readonly("handlers", handlers_of)
+      .def("describe_device",
+           [](const Plugin& plugin) { return plugin.find_device(nullptr).description(); });
+  module.def("host_backend", ffi::load_host_plugin, py::return_value_policy::reference);
+  module.def("load_backend", ffi::load_plugin, "path"_a, py::return_value_policy::reference);
+  module.attr("JAXLIB_VERSION") = HYBRID_JAXLIB_VERSION;
+  module.attr("FFI_VERSION") = ffi::api_version();
+  module.attr("FINGERPRINT") = hybrid_plugin()->fingerprint;
+}
+
+void define_tuning(py::module_& module) {
+  py::class_<TuningRule>(module, "TuningRule")
+      .def(py::init([](std::string backend, std::string operation, std::vector<std::string> dtypes,
+                       Index min_size, Index max_size, Index min_batch, Index max_batch,
+                       const std::string& method, std::map<std::string, Index> parameters) {
+             return TuningRule{backend,  operation, dtypes,    min_size,
+                               max_size, min_batch, max_batch, {parse_method(method), parameters}};
+           }),
+           "backend"_a, "operation"_a, "dtypes"_a, "min_size"_a, "max_size"_a, "min_batch"_a,
+           "max_batch"_a, "method"_a, "parameters"_a);
+  module.def("set_tuning", set_tuning, "rules"_a);
+
+  py::dict parameters;
+  for (const Parameter& p : kParameters) parameters[p.name] = py::make_tuple(p.least, p.most);
+  module.attr("PARAMETERS") = parameters;
+  module.attr("METHODS") =
+      std::vector<std::string>(std::begin(kMethodNames), std::end(kMethodNames));
+#define HYBRID_NAME(operation) std::string(#operation),
+  module.attr("OPERATIONS") = std::vector<std::string>{HYBRID_FOR_EACH_TARGET(HYBRID_NAME)};
+#undef HYBRID_NAME
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_hybrid_native, module) {
+  define_backends(module);
+  define_tuning(module);
+  module.def("load_lapack", load_lapack, "blas"_a, "lapack"_a, "integer_bytes"_a);
+  module.def("available_cores", cpu::available_cores);
+  module.def("set_log", [](bool on) { ffi::log_every_call = on; }, "on"_a);
+  module.def(
+      "fail_operation", [](long countdown) { return fault_countdown.exchange(countdown); },
+      "countdown"_a);
+}
+
+}  // namespace hybrid

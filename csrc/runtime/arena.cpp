@@ -1,0 +1,36 @@
+#include "runtime/arena.h"
+
+#include "runtime/fault.h"
+
+namespace hybrid {
+
+void* Arena::take(Index bytes) {
+  fault_point("an allocation");
+  bytes = round_up(max(bytes, 1), kAlignment);
+  while (top_.chunk < chunks_.size() && top_.offset + bytes > chunks_[top_.chunk].bytes) {
+    top_ = {top_.chunk + 1, 0};
+  }
+  if (top_.chunk == chunks_.size()) {
+    const Index chunk_bytes = max(bytes, least_chunk_);
+    chunks_.push_back({source_(chunk_bytes), chunk_bytes});
+  }
+  char* const piece = chunks_[top_.chunk].memory.get() + top_.offset;
+  top_.offset += bytes;
+  Index used = top_.offset;
+  for (std::size_t i = 0; i < top_.chunk; ++i) used += chunks_[i].bytes;
+  peak_ = max(peak_, used);
+  return piece;
+}
+
+void Arena::clear() {
+  chunks_.clear();
+  top_ = {};
+}
+
+Index Arena::capacity() const {
+  Index bytes = 0;
+  for (const Chunk& chunk : chunks_) bytes += chunk.bytes;
+  return bytes;
+}
+
+}  // namespace hybrid

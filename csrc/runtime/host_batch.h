@@ -1,0 +1,79 @@
+// The frame of the "lapack" method: whole matrices on the host, a batch spread over the workers.
+#pragma once
+
+#include <tuple>
+
+#include "cpu_lapack/worker_pool.h"
+#include "runtime/session.h"
+
+namespace hybrid {
+
+// Host memory that stands in for some members of a batch on the device. A batch of const entries is
+// an input, and any other an output.
+template <class T>
+class HostMirror {
+ public:
+  HostMirror(Session& session, Batch<T> batch) : session_(session), device_(batch), host_(batch) {
+    if (session.on_host()) return;
+    const Matrix<T> flat = batch.flat();
+    using Entry = std::remove_const_t<T>;
+    Matrix<Entry> memory;
+    if (flat.rows * flat.cols * Index(sizeof(T)) <= kMostPinnedBytes) {
+      memory = session.pinned_matrix<Entry>(flat.rows, flat.cols);
+    } else {
+      ordinary_.reset(new Entry[flat.rows * flat.cols]);
+      memory = dense(ordinary_.get(), flat.rows, flat.cols);
+    }
+    if constexpr (std::is_const_v<T>) copy(session.queue(), flat, memory);
+    host_.data = memory.data;
+  }
+
+  Matrix<T> operator[](Index i) const { return host_[i]; }
+
+  void write_back() const {
+    if constexpr (!std::is_const_v<T>) {
+      if (!session_.on_host()) copy(session_.queue(), host_.flat(), device_.flat());
+    }
+  }
+
+ private:
+  static constexpr Index kMostPinnedBytes = 32 << 20;
+
+  Session& session_;
+  Batch<T> device_, host_;
+  std::unique_ptr<std::remove_const_t<T>[]> ordinary_;
+};
+
+// Calls solve(host session, member i of each batch...) for every i, on matrices in host memory.
+template <class Solve, class First, class... Rest>
+void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest>... rest) {
+  constexpr Index kChunkBytes = 32 << 20;
+  const int threads = session.settings().host_threads;
+  const Index member_bytes =
+      first.rows * first.cols * sizeof(First) + (0 + ... + (rest.rows * rest.cols * sizeof(Rest)));
+  const Index chunk_size = max(kChunkBytes / max(member_bytes, 1), threads);
+
+  Settings of_worker = session.settings();
+  of_worker.host_threads = int(max(threads / max(first.count, 1), 1));
+  of_worker.log = false;
+
+  session.begin_stage("host");
+  for (Range chunk : blocks({0, first.count}, session.on_host() ? first.count : chunk_size)) {
+    const Session::Scope scope(session);
+    const std::tuple mirrors{HostMirror(session, first.slice(chunk)),
+                             HostMirror(session, rest.slice(chunk))...};
+    session.queue().synchronize();
+    const Index share = ceil_div(chunk.size(), 8 * threads);
+    cpu::parallel_for(ceil_div(chunk.size(), share), threads, [&](Index piece) {
+      Session worker(of_worker);
+      const Range members = Range{0, chunk.size()}.piece(piece, share);
+      for (Index i = members.begin; i < members.end; ++i) {
+        const Session::Scope member_scope(worker);
+        std::apply([&](const auto&... mirror) { solve(worker, mirror[i]...); }, mirrors);
+      }
+    });
+    std::apply([](const auto&... mirror) { (mirror.write_back(), ...); }, mirrors);
+  }
+}
+
+}  // namespace hybrid

@@ -1,0 +1,31 @@
+// What a solve needs of a device and is slow to make. It is pooled, and serves one call at a time.
+#pragma once
+
+#include "device/backend.h"
+#include "runtime/arena.h"
+
+namespace hybrid {
+
+// Memory from the device's own allocator.
+Arena::Source memory_source(Device& device, Memory memory);
+
+struct Equipment {
+  explicit Equipment(Device& owner);
+
+  Device& device;
+  std::unique_ptr<Queue> queue;
+  std::unique_ptr<Queue> urgent_queue;  // made when first needed
+  std::vector<std::unique_ptr<Event>> events;
+  // Follows the last call's work, which may still use the pinned memory and the BLAS workspace.
+  std::unique_ptr<Event> idle;
+  Arena pinned;
+};
+
+struct ReturnToPool {
+  void operator()(Equipment* equipment) const noexcept;
+};
+using Lease = std::unique_ptr<Equipment, ReturnToPool>;
+
+Lease lease_equipment(Device& device);
+
+}  // namespace hybrid

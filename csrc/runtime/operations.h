@@ -1,0 +1,71 @@
+// A queue's operations on typed views. Empty ones do nothing.
+#pragma once
+
+#include "device/backend.h"
+#include "runtime/fault.h"
+
+namespace hybrid {
+
+// A matrix or its adjoint, as a factor of a product.
+template <class T>
+struct Factor {
+  Matrix<const T> matrix;
+  Op op;
+
+  template <class U>
+  Factor(Matrix<U> a, Op operation = Op::none) : matrix(a), op(operation) {}
+  Index cols() const { return op == Op::none ? matrix.cols : matrix.rows; }
+};
+
+template <class T>
+Factor<std::remove_const_t<T>> adjoint(Matrix<T> a) {
+  return {a, Op::adjoint};
+}
+
+template <class T>
+void copy(Queue& queue, In<T> from, Matrix<T> to) {
+  if (to.empty()) return;
+  fault_point("a copy");
+  constexpr Index kBytes = sizeof(T);
+  const Index line = to.rows * kBytes;
+  if (to.cols == 1 || (from.stride == to.rows && to.stride == to.rows)) {
+    const Index all = line * to.cols;
+    queue.copy({from.data, all, to.data, all, all, 1});
+  } else {
+    queue.copy({from.data, from.stride * kBytes, to.data, to.stride * kBytes, line, to.cols});
+  }
+}
+
+// c = alpha·a·b + beta·c. If a has no columns, beta must be 1.
+template <class T>
+void gemm(Queue& queue, double alpha, Exactly<Factor<T>> a, Exactly<Factor<T>> b, double beta,
+          Matrix<T> c) {
+  if (c.empty() || (a.cols() == 0 && beta == 1)) return;
+  fault_point("gemm");
+  queue.gemm({kScalarType<T>, a.op, b.op, c.rows, c.cols, a.cols(), alpha, beta, a.matrix.data,
+              a.matrix.stride, b.matrix.data, b.matrix.stride, c.data, c.stride});
+}
+
+// The same for x and y of one column.
+template <class T>
+void gemv(Queue& queue, double alpha, Exactly<Factor<T>> a, In<T> x, double beta, Matrix<T> y) {
+  if (y.empty() || (a.cols() == 0 && beta == 1)) return;
+  fault_point("gemv");
+  queue.gemv({kScalarType<T>, a.op, a.matrix.rows, a.matrix.cols, alpha, beta, a.matrix.data,
+              a.matrix.stride, x.data, y.data});
+}
+
+template <class K>
+void launch(Queue& queue, const Grid& grid, const K& kernel) {
+  if (grid.blocks <= 0) return;
+  fault_point("a kernel launch");
+  queue.launch(kernel_name<K>(), grid, &kernel);
+}
+
+// For a kernel that knows its own grid.
+template <class K>
+void launch(Queue& queue, const K& kernel) {
+  launch(queue, kernel.grid(), kernel);
+}
+
+}  // namespace hybrid

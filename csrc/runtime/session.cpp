@@ -1,0 +1,104 @@
+#include "runtime/session.h"
+
+namespace hybrid {
+namespace {
+
+constexpr Index kLeastWorkspaceChunk = 64 << 10;
+// More pinned memory than this is let go before the next call takes any.
+constexpr Index kPinnedBytesKept = 256 << 20;
+
+// In the core, find_device is the host back end's.
+Device& host_device() { return find_device(nullptr); }
+
+}  // namespace
+
+Session::Session(Device& device, void* stream, Arena::Source workspace, const Settings& settings)
+    : settings_(settings),
+      on_host_(&device == &host_device()),
+      host_stream_{settings.host_threads},
+      equipment_(lease_equipment(device)),
+      limits_(device.limits()),
+      owns_workspace_(!workspace),
+      workspace_(workspace ? std::move(workspace) : memory_source(device, Memory::device),
+                 kLeastWorkspaceChunk) {
+  equipment_->pinned.restart();
+  queue().adopt(on_host_ ? &host_stream_ : stream);
+  queue().wait(*equipment_->idle);
+}
+
+Session::Session(const Settings& settings) : Session(host_device(), nullptr, nullptr, settings) {}
+
+Session::~Session() {
+  if (finished_) return;
+  for (Queue* busy : {equipment_->urgent_queue.get(), equipment_->queue.get()}) {
+    try {
+      if (busy != nullptr) busy->synchronize();
+    } catch (const std::exception&) {
+      // The failure that ended the call is already on its way to the caller.
+    }
+  }
+}
+
+void Session::finish() {
+  begin_stage("finish");
+  queue().record(*equipment_->idle);
+  // XLA frees its scratch memory in stream order, but the device's own allocator frees at once.
+  if (owns_workspace_) queue().synchronize();
+  finished_ = true;
+}
+
+Queue& Session::urgent_queue() {
+  if (on_host_) return queue();
+  auto& urgent = equipment_->urgent_queue;
+  if (!urgent) urgent = equipment_->device.make_queue(Priority::high);
+  return *urgent;
+}
+
+void Session::order(Queue& first, Queue& then) {
+  Event& reached = event();
+  first.record(reached);
+  then.wait(reached);
+  --events_taken_;
+}
+
+Event& Session::event() {
+  auto& events = equipment_->events;
+  if (events_taken_ == events.size()) events.push_back(equipment_->device.make_event());
+  return *events[events_taken_++];
+}
+
+void* Session::take_pinned(Index bytes) {
+  Arena& pinned = equipment_->pinned;
+  if (!pinned_taken_) {
+    equipment_->idle->synchronize();
+    if (pinned.capacity() > kPinnedBytesKept) pinned.clear();
+    pinned_taken_ = true;
+  }
+  if (pinned_in_flight_) {
+    queue().synchronize();
+    pinned_in_flight_ = false;
+  }
+  return pinned.take(bytes);
+}
+
+void Session::begin_stage(const char* name) {
+  if (settings_.log) queue().synchronize();
+  report_.begin_stage(name);
+}
+
+Session::Scope::Scope(Session& session)
+    : session_(session),
+      workspace_(session.workspace_.mark()),
+      pinned_(session.equipment_->pinned.mark()),
+      events_(session.events_taken_) {}
+
+Session::Scope::~Scope() {
+  Arena& pinned = session_.equipment_->pinned;
+  const Arena::Mark top = pinned.mark();
+  if (top.chunk != pinned_.chunk || top.offset != pinned_.offset) session_.pinned_in_flight_ = true;
+  pinned.rewind(pinned_);
+  session_.workspace_.rewind(workspace_);
+  session_.events_taken_ = events_;
+}
+
+}  // namespace hybrid

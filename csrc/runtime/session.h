@@ -1,0 +1,85 @@
+// All that a solver gets from the runtime for the length of one call.
+#pragma once
+
+#include "backends/host/queue.h"
+#include "runtime/lease.h"
+#include "runtime/operations.h"
+#include "runtime/report.h"
+#include "runtime/settings.h"
+
+namespace hybrid {
+
+class Session {
+ public:
+  // Work is ordered on `stream`. Without one, or without a source of `workspace`, the device's own
+  // serve.
+  Session(Device& device, void* stream, Arena::Source workspace, const Settings& settings);
+  // A session on the host back end.
+  explicit Session(const Settings& settings);
+  // Waits for the queues unless finish() has succeeded, so an exception frees nothing that is in
+  // use.
+  ~Session();
+  Session(const Session&) = delete;
+  void finish();
+
+  const Settings& settings() const { return settings_; }
+  const Limits& limits() const { return limits_; }
+  // Whether the host may touch device memory.
+  bool on_host() const { return on_host_; }
+
+  Queue& queue() { return *equipment_->queue; }
+  // A second queue, whose work goes ahead of queue()'s. Whoever uses it ends with order(it,
+  // queue()).
+  Queue& urgent_queue();
+  // Makes what `then` is given from now on wait for what `first` has been given so far.
+  void order(Queue& first, Queue& then);
+
+  // Memory is uninitialised. It and events last until the innermost Scope ends.
+  template <class T>
+  Matrix<T> device_matrix(Index rows, Index cols = 1) {
+    return dense(static_cast<T*>(workspace_.take(rows * cols * sizeof(T))), rows, cols);
+  }
+  template <class T>
+  Matrix<T> pinned_matrix(Index rows, Index cols = 1) {
+    return dense(static_cast<T*>(take_pinned(rows * cols * sizeof(T))), rows, cols);
+  }
+  Event& event();
+
+  class Scope {
+   public:
+    explicit Scope(Session& session);
+    ~Scope();
+    Scope(const Scope&) = delete;
+
+   private:
+    Session& session_;
+    Arena::Mark workspace_, pinned_;
+    std::size_t events_;
+  };
+
+  // Names the work that follows, in errors and in the log. With the log on, it waits for the
+  // device.
+  void begin_stage(const char* name);
+  Report& report() { return report_; }
+  Index workspace_bytes() const { return workspace_.capacity(); }
+  Index pinned_bytes() const { return equipment_->pinned.peak(); }
+
+ private:
+  void* take_pinned(Index bytes);
+
+  const Settings settings_;
+  Report report_;
+  const bool on_host_;
+  HostStream host_stream_;
+  Lease equipment_;
+  const Limits limits_;
+  const bool owns_workspace_;
+  Arena workspace_;
+  std::size_t events_taken_ = 0;
+  bool pinned_taken_ = false;
+  // Whether queued work may still use pinned memory that a Scope has given back.
+  bool pinned_in_flight_ = false;
+  bool finished_ = false;
+};
+
+}  // namespace hybrid

@@ -1,0 +1,72 @@
+// How one solve is to be run, and the tuning table that decides what a call leaves open.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "device/scalar.h"
+
+namespace hybrid {
+
+enum class Method { automatic, lapack, panel, resident };
+inline constexpr const char* kMethodNames[] = {"auto", "lapack", "panel", "resident"};
+inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64", "complex128"};
+
+// X(name, default, least, most). A solver may lower a value to fit the device or the matrix.
+#define HYBRID_FOR_EACH_PARAMETER(X) \
+  X(balance_block, 64, 1, 128)       \
+  X(panel_width, 32, 1, 256)         \
+  X(deflation_window, 64, 4, 96)     \
+  X(shifts, 48, 2, 96)               \
+  X(chase_window, 64, 8, 96)         \
+  X(chain_bulges, 8, 1, 16)          \
+  X(sweeps_in_flight, 8, 1, 32)      \
+  X(overlap_ticks, 12, 0, 64)        \
+  X(vector_tile, 64, 2, 128)
+
+struct Settings {
+  Method method = Method::automatic;
+  int host_threads = 1;
+  bool log = false;
+#define HYBRID_DECLARE(name, preset, least, most) Index name = preset;
+  HYBRID_FOR_EACH_PARAMETER(HYBRID_DECLARE)
+#undef HYBRID_DECLARE
+};
+
+struct Parameter {
+  const char* name;
+  Index Settings::* field;
+  Index least, most;
+};
+#define HYBRID_DESCRIBE(name, preset, least, most) {#name, &Settings::name, least, most},
+inline constexpr Parameter kParameters[] = {HYBRID_FOR_EACH_PARAMETER(HYBRID_DESCRIBE)};
+#undef HYBRID_DESCRIBE
+
+// Settings, of which any may be left open.
+struct Choices {
+  Method method = Method::automatic;
+  std::map<std::string, Index> parameters;
+};
+
+struct Problem {
+  std::string backend, operation;
+  ScalarType type;
+  Index rows, cols, batch;
+};
+
+struct TuningRule {
+  std::string backend, operation;
+  std::vector<std::string> dtypes;  // none stands for all
+  Index min_size, max_size, min_batch, max_batch;
+  Choices choices;
+};
+
+// Throws for an unknown name. An empty one is "auto".
+Method parse_method(const std::string& name);
+void set_tuning(std::vector<TuningRule> rules);
+// Takes each setting from the call, else from the first matching rule that has it, else from the
+// defaults. The method is never automatic.
+Settings resolve_settings(const Problem& problem, const Choices& of_call);
+
+}  // namespace hybrid
