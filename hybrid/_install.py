@@ -1,0 +1,78 @@
+"""Re-routes JAX's own primitives to our solvers. Only their lowerings change."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import jax
+
+from hybrid import _eig, _jax_private
+from hybrid._backends import expand_platforms
+from hybrid._jax_private import LoweringRule
+
+# Each rule takes (platform, stock, ctx, *operands, **params); `stock` is JAX's own rule.
+_REROUTES: dict[Any, Callable[..., Sequence[Any]]] = {
+    jax.lax.linalg.eig_p: _eig.lower_jax_eig,
+}
+
+_lock = threading.Lock()
+_replaced: dict[tuple[Any, str], LoweringRule | None] = {}
+
+
+def install(platforms: Iterable[str] | str = ("gpu",)) -> None:
+    """Makes JAX's own eig and pivoted QR use hybrid's solvers, in the whole process.
+
+    This reaches code that you don't own: `jnp.linalg.eig`, `jnp.linalg.eigvals`, `jnp.roots`,
+    `jax.lax.linalg.eig` and `jax.scipy.linalg.qr(pivoting=True)`. Their derivative rules stay
+    JAX's, and a call that names an `implementation` or `use_magma` still gets it. JAX's
+    compilation caches are cleared.
+
+    Args:
+        platforms: any of "cpu", "cuda", "rocm", "oneapi", "gpu" (the last three) and "all".
+            They add to those of earlier calls.
+    """
+    names = expand_platforms([platforms] if isinstance(platforms, str) else platforms)
+    with _lock:
+        new = [(p, name) for p in _REROUTES for name in names if (p, name) not in _replaced]
+        for primitive, platform in new:
+            own = _replaced[primitive, platform] = _jax_private.platform_lowering(
+                primitive, platform
+            )
+            stock = own or _jax_private.common_lowering(primitive) or _missing(primitive, platform)
+            rule = functools.partial(_REROUTES[primitive], platform, stock)
+            _jax_private.set_platform_lowering(primitive, platform, rule)
+        if new:
+            _forget_compiled_code()
+
+
+def uninstall() -> None:
+    """Gives JAX its own solvers back, on every platform."""
+    with _lock:
+        for (primitive, platform), rule in _replaced.items():
+            _jax_private.set_platform_lowering(primitive, platform, rule)
+        if _replaced:
+            _replaced.clear()
+            _forget_compiled_code()
+
+
+def install_from_environment() -> None:
+    text = os.environ.get("HYBRID_INSTALL", "")
+    try:
+        install([name for name in text.lower().replace(",", " ").split() if name != "0"])
+    except ValueError as error:
+        raise ValueError(f"HYBRID_INSTALL={text}: {error}") from None
+
+
+def _forget_compiled_code() -> None:
+    # Under HYBRID_INSTALL this runs inside JAX's start-up, when nothing is compiled yet.
+    if _jax_private.backends_have_started():
+        jax.clear_caches()
+
+
+def _missing(primitive: Any, platform: str) -> LoweringRule:
+    def rule(*args: Any, **params: Any) -> Sequence[Any]:
+        raise NotImplementedError(f"JAX has no {primitive} of its own for the {platform} platform")
+
+    return rule

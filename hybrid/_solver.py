@@ -1,0 +1,90 @@
+"""What every operation shares: input checks, and a primitive that lowers to its FFI target."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import ArrayLike
+
+from hybrid import _backends, _jax_private, _options, _tuning
+
+
+def as_matrices(function: str, a: ArrayLike, *, square: bool = False) -> jax.Array:
+    """Checks the input of a public `function`, and promotes integers as `jnp.linalg` does."""
+    a = jnp.asarray(a)
+    if a.ndim < 2:
+        raise ValueError(f"{function} needs an array of at least 2 dimensions, got shape {a.shape}")
+    if square and a.shape[-2] != a.shape[-1]:
+        raise ValueError(f"{function} needs square matrices, got shape {a.shape}")
+    if jnp.isdtype(a.dtype, ("bool", "integral")):
+        return a.astype(_jax_private.to_inexact_dtype(a.dtype))
+    if a.dtype.name not in _tuning.DTYPES:
+        raise TypeError(
+            f"{function} does not support {a.dtype}; convert to one of {', '.join(_tuning.DTYPES)}"
+        )
+    return a
+
+
+class Solver:
+    """A primitive for the target `hybrid_<operation>_v1`, on every platform.
+
+    It takes leading batch dimensions, which may be mapped, sharded or symbolic. Matrices reach
+    the handler column-major. Derivatives are left to a `jax.custom_jvp` around it.
+
+    Args:
+        operation: the target's name without prefix and version.
+        ranks: each operand's number of dimensions, batch dimensions left out.
+        shapes: from the operands' shapes and the attributes to the results' shapes, all without
+            batch dimensions.
+        dtypes: from the operands' dtypes and the attributes to the results' dtypes.
+        aliases: operand index to the index of the result that may overwrite a copy of it.
+    """
+
+    def __init__(
+        self,
+        operation: str,
+        *,
+        ranks: Sequence[int],
+        shapes: Callable[..., Sequence[tuple[Any, ...]]],
+        dtypes: Callable[..., Sequence[Any]],
+        aliases: Mapping[int, int] | None = None,
+    ) -> None:
+        self.target = f"hybrid_{operation}_v1"
+        self._aliases = aliases
+        self.primitive = _jax_private.linalg_primitive(
+            lambda *avals, options, **attributes: dtypes(*(x.dtype for x in avals), **attributes),
+            [{np.floating, np.complexfloating, np.integer}] * len(ranks),
+            ranks,
+            lambda *operands, options, **attributes: shapes(*operands, **attributes),
+            f"hybrid_{operation}",
+            multiple_results=True,
+            require_same=False,
+        )
+        for platform in _backends.PLATFORMS:
+            rule = functools.partial(self.lower, platform)
+            _jax_private.set_platform_lowering(self.primitive, platform, rule)
+
+    def __call__(
+        self, *operands: jax.Array, options: _options.Options | None = None, **attributes: Any
+    ) -> list[jax.Array]:
+        """Solves. A derivative rule, which JAX may trace later, passes the call's `options`."""
+        options = _options.current() if options is None else options
+        return self.primitive.bind(*operands, options=options, **attributes)
+
+    def lower(
+        self,
+        platform: str,
+        ctx: Any,
+        *operands: Any,
+        options: _options.Options | None = None,
+        **attributes: Any,
+    ) -> Sequence[Any]:
+        """Emits the call. Also lowers a JAX primitive with the same operands and results."""
+        settings = _options.as_attributes(_options.current() if options is None else options)
+        _backends.check_can_run(platform, settings.get("backend", platform))
+        _tuning.load()
+        rule = _jax_private.linalg_ffi_lowering(self.target, operand_output_aliases=self._aliases)
+        return rule(ctx, *operands, **settings, **attributes)

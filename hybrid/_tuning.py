@@ -1,0 +1,101 @@
+"""The tuning table behind method="auto": the user's rules, then the package's."""
+
+import dataclasses
+import functools
+import os
+from pathlib import Path
+
+import _hybrid_native as native
+from hybrid import _yaml_file
+from hybrid._backends import PLATFORMS, expand_platforms
+from hybrid._options import METHODS
+from hybrid._yaml_file import Entry
+
+VERSION = 1
+DTYPES = ("float32", "float64", "complex64", "complex128")
+CONCRETE_METHODS = tuple(method for method in METHODS if method != "auto")
+PACKAGE_TABLE = Path(__file__).with_name("tuning.yaml")
+UNBOUNDED = 2**63 - 1
+
+_BOUNDS = ("min_size", "max_size", "min_batch", "max_batch")
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """Settings for the calls that match. Bounds are inclusive, and no dtypes means all."""
+
+    backend: str
+    operation: str
+    dtypes: tuple[str, ...] = ()
+    min_size: int = 0
+    max_size: int = UNBOUNDED
+    min_batch: int = 0
+    max_batch: int = UNBOUNDED
+    method: str = ""
+    parameters: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+def user_table() -> Path:
+    if named := os.environ.get("HYBRID_TUNING"):
+        return Path(named).expanduser()
+    config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    return Path(os.path.expanduser(config), "hybrid", "tuning.yaml")
+
+
+def tables() -> list[Path]:
+    """The files in force, in order. A file that HYBRID_TUNING names must exist."""
+    has_own = os.environ.get("HYBRID_TUNING") or os.path.exists(user_table())
+    return [user_table(), PACKAGE_TABLE] if has_own else [PACKAGE_TABLE]
+
+
+@functools.cache
+def load() -> None:
+    """Gives the core the tables' rules, once. A bad table raises every time."""
+    activate(read(PACKAGE_TABLE))  # These hold even if the user's table is bad.
+    if len(paths := tables()) > 1:
+        activate([rule for path in paths for rule in read(path)])
+
+
+def activate(rules: list[Rule]) -> None:
+    native.set_tuning([native.TuningRule(*dataclasses.astuple(rule)) for rule in rules])
+
+
+def read(path: Path) -> list[Rule]:
+    table = _yaml_file.read(path).mapping(required=("version", "rules"))
+    if table["version"].integer(0, UNBOUNDED) != VERSION:
+        table["version"].fail(
+            f"this hybrid reads version {VERSION}; `python -m hybrid tune` writes a new table"
+        )
+    return [rule for entry in table["rules"].items() for rule in _read_rule(entry)]
+
+
+def read_parameters(entry: Entry) -> dict[str, int]:
+    given = entry.mapping(optional=native.PARAMETERS)
+    return {name: value.integer(*native.PARAMETERS[name]) for name, value in given.items()}
+
+
+def _read_rule(entry: Entry) -> list[Rule]:
+    """One rule for each back end that the entry names."""
+    keys = entry.mapping(("backend", "operation"), ("dtypes", *_BOUNDS, "method", "parameters"))
+    names = [item.choice((*PLATFORMS, "gpu", "all")) for item in keys["backend"].some_items()]
+    operation = keys["operation"].choice(native.OPERATIONS)
+    dtypes = keys["dtypes"].some_items() if "dtypes" in keys else []
+    bounds = {key: keys[key].integer(0, UNBOUNDED) for key in _BOUNDS if key in keys}
+    for least, most in (("min_size", "max_size"), ("min_batch", "max_batch")):
+        if bounds.get(least, 0) > bounds.get(most, UNBOUNDED):
+            keys[most].fail(f"is below {least}, so the rule matches nothing")
+    method = keys["method"].choice(CONCRETE_METHODS) if "method" in keys else ""
+    parameters = read_parameters(keys["parameters"]) if "parameters" in keys else {}
+    if not method and not parameters:
+        entry.fail("a rule must set 'method' or 'parameters'")
+    return [
+        Rule(
+            backend,
+            operation,
+            tuple(item.choice(DTYPES) for item in dtypes),
+            **bounds,
+            method=method,
+            parameters=parameters,
+        )
+        for backend in expand_platforms(names)
+    ]

@@ -1,0 +1,8 @@
+# What method="auto" does. Each setting comes from the first matching rule that sets it.
+# The format is described in docs/options.md.
+version: 1
+rules:
+  - {backend: gpu, operation: eig, max_size: 64, method: lapack}
+  - {backend: gpu, operation: eig, method: resident}
+  - {backend: cpu, operation: eig, max_size: 256, method: lapack}
+  - {backend: cpu, operation: eig, method: panel}
