@@ -1,0 +1,72 @@
+// Chooses the instruction set for the window routines. They are written once, in window/.
+#include "cpu_lapack/window.h"
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+
+#include "cpu_lapack/window/targets.h"
+
+namespace hybrid::cpu {
+namespace {
+
+enum class InstructionSet { baseline, avx2, avx512 };
+
+InstructionSet widest_supported() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                        __builtin_cpu_supports("avx512dq");
+    return avx512 ? InstructionSet::avx512 : InstructionSet::avx2;
+  }
+#endif
+  return InstructionSet::baseline;
+}
+
+InstructionSet widest_allowed() {
+  const char* setting = std::getenv("HYBRID_SIMD");
+  const std::string name = setting ? setting : "";
+  if (name == "baseline") return InstructionSet::baseline;
+  if (name == "avx2") return InstructionSet::avx2;
+  if (name == "avx512" || name.empty()) return InstructionSet::avx512;
+  throw std::invalid_argument("HYBRID_SIMD must be baseline, avx2 or avx512, not '" + name + "'");
+}
+
+template <class T>
+window::Routines<T> chosen_routines() {
+  [[maybe_unused]] static const InstructionSet chosen = min(widest_supported(), widest_allowed());
+#ifdef __x86_64__
+  if (chosen == InstructionSet::avx512) return window::avx512_routines<T>();
+  if (chosen == InstructionSet::avx2) return window::avx2_routines<T>();
+#endif
+  return window::baseline_routines<T>();
+}
+
+}  // namespace
+
+void* window::scratch(std::size_t bytes) {
+  struct alignas(kCacheLine) Line {
+    char bytes[kCacheLine];
+  };
+  thread_local std::vector<Line> lines;
+  const std::size_t count = ceil_div(bytes, kCacheLine);
+  if (lines.size() < count) lines = std::vector<Line>(count);
+  return lines.data();
+}
+
+template <class T>
+bool small_schur(Matrix<T> h, Matrix<T> z) {
+  return h.rows <= 1 || chosen_routines<T>().small_schur(h, z);
+}
+
+template <class T>
+Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v) {
+  return chosen_routines<T>().deflate_window(h, coupling, v);
+}
+
+#define INSTANTIATE(T)                             \
+  template bool small_schur(Matrix<T>, Matrix<T>); \
+  template Deflation<T> deflate_window(Matrix<T>, T, Matrix<T>);
+HYBRID_FOR_EACH_SCALAR(INSTANTIATE)
+
+}  // namespace hybrid::cpu

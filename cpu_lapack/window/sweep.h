@@ -1,0 +1,155 @@
+// One implicit QR sweep: a double shift for real matrices, a single one for complex ones.
+//
+// The bulge travels in registers. Each step's chain of square root and division hides that step's
+// update of the rows, which is independent of it. The columns above the bulge are not needed until
+// the next sweep, so they get all the steps at once, a transposed tile at a time.
+#pragma once
+
+#include "cpu_lapack/window/workspace.h"
+
+namespace hybrid::cpu::window {
+namespace {
+
+// The leading entries of the shift polynomial's first column, up to a factor.
+template <class T>
+struct Bulge {
+  T x[Step<T>::kSpan];
+};
+
+template <class T>
+HYBRID_INLINE Bulge<T> start_bulge(Rows<T> h, Index row, ComplexOf<T> shift) {
+  const auto [a, b, c, d] = h.two_by_two(row);
+  if constexpr (kIsComplex<T>) {
+    return {{a - shift, c}};
+  } else {
+    const T gap = a - shift.re;
+    const T inverse = 1 / (abs1(gap) + abs1(shift.im) + abs1(c));
+    const T lower = c * inverse;
+    return {{gap * (gap * inverse) + shift.im * (shift.im * inverse) + b * lower,
+             lower * (gap + (d - shift.re)), lower * h(row + 2, row + 1)}};
+  }
+}
+
+// Chases a bulge through `rows`, and records the steps. Step k is applied from the left up to
+// column `end`, and from the right below row k only.
+template <class R>
+void chase(const Workspace<R>& w, Range rows, Index end, Bulge<R> bulge) {
+  const Rows<R> h = w.h;
+  Index k = rows.begin;
+  // Columns k - 1, k and k + 1, from row k down.
+  auto [x0, x1, x2] = bulge.x;
+  R a0 = h(k, k), a1 = h(k + 1, k), a2 = 0;
+  R b0 = h(k, k + 1), b1 = h(k + 1, k + 1), b2 = h(k + 2, k + 1);
+  for (; k < rows.end - 1; ++k) {
+    const auto step = ShortReflector<R>::make(x0, x1, x2);
+    R c0 = h(k, k + 2), c1 = h(k + 1, k + 2), c2 = h(k + 2, k + 2);
+    step.apply(a0, a1, a2);
+    step.apply(b0, b1, b2);
+    step.apply(c0, c1, c2);
+    step.apply(a1, b1, c1);
+    step.apply(a2, b2, c2);
+    const R below = h(k + 3, k + 2), sum = step.v2 * below;
+    const R beta = x0, diagonal = a0, upper = b0;
+    x0 = a1, x1 = a2, x2 = -step.tau * sum;
+    a0 = b1, a1 = b2, a2 = -step.tau_v1 * sum;
+    b0 = c1, b1 = c2, b2 = below - step.tau_v2 * sum;
+
+    w.steps[k] = step;
+    transform_rows(h, step, k, {k + 2, end});
+    if (k > 0) h.set(k, k - 1, k > rows.begin ? beta : h(k, k - 1) * (1 - step.tau));
+    h.set(k, k, diagonal);
+    h.set(k, k + 1, upper);
+  }
+  h.set(k, k - 1, x0);
+  h.set(k, k, a0);
+}
+
+template <class R>
+void chase(const Workspace<Complex<R>>& w, Range rows, Index end, Bulge<Complex<R>> bulge) {
+  using T = Complex<R>;
+  const Rows<T> h = w.h;
+  Index k = rows.begin;
+  // Columns k - 1 and k, from row k down.
+  auto [x0, x1] = bulge.x;
+  T a0 = h(k, k), a1 = h(k + 1, k);
+  for (; k < rows.end - 1; ++k) {
+    const PlaneRotation<T> step{make_rotation(x0, x1)};
+    T b0 = h(k, k + 1), b1 = h(k + 1, k + 1);
+    step.from_left(a0, a1);
+    step.from_left(b0, b1);
+    step.from_right(a1, b1);
+    const T below = h(k + 2, k + 1), beta = x0, diagonal = a0;
+    x0 = a1, x1 = conj(step.s) * below;
+    a0 = b1, a1 = step.c * below;
+
+    w.steps[k] = step;
+    transform_rows(h, step, k, {k + 1, end});
+    if (k > 0) h.set(k, k - 1, k > rows.begin ? beta : h(k, k - 1) * step.c);
+    h.set(k, k, diagonal);
+  }
+  h.set(k, k - 1, x0);
+  h.set(k, k, a0);
+}
+
+// Applies kTile steps from the right to kTile rows. `carry` holds the columns that the previous
+// steps left unfinished, and gets those that these do. On the diagonal, step k stops at row k.
+template <bool kOnDiagonal, class T>
+HYBRID_INLINE void transform_tile(Rows<T> h, Rows<T> carry, const Step<T>* steps, Index row,
+                                  Index col) {
+  constexpr int kSide = kTile<T>, kCarried = Step<T>::kSpan - 1;
+  using Column = Pack<T, kSide>;
+  Column tile[kSide], live[kCarried + 1];
+  for (int j = 0; j < kCarried; ++j) live[j] = carry.template load<kSide>(j, row);
+  HYBRID_UNROLL_FULLY
+  for (int i = 0; i < kSide; ++i) tile[i] = h.template load<kSide>(row + i, col + kCarried);
+  transpose(tile);
+  HYBRID_UNROLL_FULLY
+  for (int k = 0; k < kSide; ++k) {
+    live[kCarried] = tile[k];
+    Column old[kCarried + 1];
+    for (int j = 0; j <= kCarried; ++j) old[j] = live[j];
+    steps[col + k].conjugate().apply(live);
+    if constexpr (kOnDiagonal) {
+      for (int j = 0; j <= kCarried; ++j) {
+        live[j] = Column::select(Column::lanes_from(k + 1), old[j], live[j]);
+      }
+    }
+    tile[k] = live[0];
+    for (int j = 0; j < kCarried; ++j) live[j] = live[j + 1];
+  }
+  for (int j = 0; j < kCarried; ++j) carry.store(j, row, live[j]);
+  transpose(tile);
+  HYBRID_UNROLL_FULLY
+  for (int i = 0; i < kSide; ++i) h.store(row + i, col, tile[i]);
+}
+
+// Applies each recorded step k of a chase through `rows` from the right, to rows `top` to k.
+template <class T>
+void finish_columns(const Workspace<T>& w, Range rows, Index top) {
+  constexpr int kSide = kTile<T>;
+  const Rows<T> h = w.h, carry = w.spare;
+  const Index first = rows.begin & -kSide, end = round_up(rows.end, kSide);
+  std::fill(w.steps + first, w.steps + rows.begin, Step<T>{});
+  std::fill(w.steps + rows.end - 1, w.steps + end, Step<T>{});
+  top &= -kSide;
+  for (Index i = top; i < end; ++i) {
+    const Index col = max(first, i & -kSide);
+    for (int j = 0; j < Step<T>::kSpan - 1; ++j) carry.set(j, i, h(i, col + j));
+  }
+  for (Index col = first; col < end; col += kSide) {
+    for (Index row = top; row < col; row += kSide) {
+      transform_tile<false>(h, carry, w.steps, row, col);
+    }
+    transform_tile<true>(h, carry, w.steps, col, col);
+  }
+}
+
+// Sweeps over `rows`, which end the unreduced block `block`.
+template <class T>
+void sweep(const Workspace<T>& w, Range block, Range rows, ComplexOf<T> shift) {
+  chase(w, rows, w.has_basis() ? w.width : block.end, start_bulge(w.h, rows.begin, shift));
+  finish_columns(w, rows, w.has_basis() ? 0 : block.begin);
+}
+
+}  // namespace
+}  // namespace hybrid::cpu::window

@@ -1,0 +1,54 @@
+// The window routines are compiled once per instruction set, each time in a unit of their own.
+//
+// Such a unit includes this header first. It brings in all that the routines share with the rest
+// of the program, while the target is still the baseline, so the linker can never pick a copy of an
+// inline function that the CPU cannot run. The routines' own code has internal linkage.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <utility>
+
+#include "cpu_lapack/window.h"
+#include "kernels/common/two_by_two.h"
+
+#define HYBRID_PRAGMA(text) _Pragma(#text)
+#ifdef __clang__
+#define HYBRID_BEGIN_TARGET(features) \
+  HYBRID_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define HYBRID_END_TARGET HYBRID_PRAGMA(clang attribute pop)
+#else
+#define HYBRID_BEGIN_TARGET(features) \
+  HYBRID_PRAGMA(GCC push_options) HYBRID_PRAGMA(GCC target(features))
+#define HYBRID_END_TARGET HYBRID_PRAGMA(GCC pop_options)
+#endif
+
+namespace hybrid::cpu::window {
+
+inline constexpr int kCacheLine = 64;
+
+// The calling thread's work area, aligned to a cache line. Valid until its next call.
+void* scratch(std::size_t bytes);
+
+template <class T>
+struct Routines {
+  bool (*small_schur)(Matrix<T>, Matrix<T>);
+  Deflation<T> (*deflate_window)(Matrix<T>, T, Matrix<T>);
+};
+
+template <class T>
+Routines<T> baseline_routines();
+template <class T>
+Routines<T> avx2_routines();
+template <class T>
+Routines<T> avx512_routines();
+
+}  // namespace hybrid::cpu::window
+
+// Defines the function HYBRID_ROUTINES for one scalar type.
+#define HYBRID_EXPORT_ROUTINES(T)                                              \
+  template <>                                                                  \
+  hybrid::cpu::window::Routines<T> hybrid::cpu::window::HYBRID_ROUTINES<T>() { \
+    return {schur_form<T>, deflate<T>};                                        \
+  }

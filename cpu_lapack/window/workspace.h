@@ -1,0 +1,162 @@
+// The working copy of a Hessenberg matrix H and its basis Z.
+//
+// Row i holds row i of H and then row i of Zᴴ, real parts before imaginary ones. So a
+// transformation from the left, which also accumulates in Z, is a loop over whole vectors. Zeros
+// pad the rows to whole vectors, and follow the last row and column for kernels to run into.
+#pragma once
+
+#include "cpu_lapack/window/transforms.h"
+
+namespace hybrid::cpu::window {
+namespace {
+
+// The side of a tile that is transposed in registers.
+template <class T>
+constexpr int kTile = min(kLanes<T>, 8);
+
+// Rows of split real and imaginary parts.
+template <class T>
+struct Rows {
+  Real<T>* data;
+  Index stride, plane;
+
+  HYBRID_INLINE Real<T>* at(Index i, Index j) const { return data + i * stride + j; }
+  HYBRID_INLINE T operator()(Index i, Index j) const {
+    return from_parts<T>(*at(i, j), at(i, j)[kIsComplex<T> ? plane : 0]);
+  }
+  HYBRID_INLINE void set(Index i, Index j, T value) const {
+    *at(i, j) = real(value);
+    if constexpr (kIsComplex<T>) at(i, j)[plane] = imag(value);
+  }
+  template <int Lanes = kLanes<T>>
+  HYBRID_INLINE Pack<T, Lanes> load(Index i, Index j) const {
+    return Pack<T, Lanes>::load(at(i, j), plane);
+  }
+  template <int Lanes>
+  HYBRID_INLINE void store(Index i, Index j, Pack<T, Lanes> pack) const {
+    pack.store(at(i, j), plane);
+  }
+  HYBRID_INLINE TwoByTwo<T> two_by_two(Index i) const {
+    return {(*this)(i, i), (*this)(i, i + 1), (*this)(i + 1, i), (*this)(i + 1, i + 1)};
+  }
+};
+
+template <class T>
+struct Workspace {
+  using R = Real<T>;
+  static constexpr Index kSpareRows = 2;
+
+  Index n;
+  Index basis;  // the column where Zᴴ starts
+  Index width;  // and where it ends
+  Rows<T> h;
+  Rows<T> spare;   // kSpareRows rows as wide as h's
+  Step<T>* steps;  // those of one sweep, by row
+  int exponent;    // H is the caller's matrix times 2^exponent
+
+  // Copies the Hessenberg matrix `source`, scaled up until it or `neighbour` has an entry of at
+  // least one. Z has `basis_rows` rows, and starts as zero.
+  Workspace(Matrix<T> source, Index basis_rows, R neighbour = 0)
+      : n(source.rows),
+        basis(round_up(n, kLanes<T>)),
+        width(basis + round_up(basis_rows, kLanes<T>)) {
+    // An odd number of cache lines spreads a column over all of the cache's sets.
+    constexpr Index kLine = kCacheLine / sizeof(R);
+    const Index stride = (ceil_div(width * Pack<T>::kParts, kLine) | 1) * kLine;
+    const Index rows = round_up(n, kTile<T>) + 2;
+    const Index bytes = (rows + kSpareRows) * stride * sizeof(R);
+    R* memory = static_cast<R*>(scratch(bytes + (n + kTile<T>)*sizeof(Step<T>)));
+    std::memset(memory, 0, bytes);
+    h = {memory, stride, width};
+    spare = {h.at(rows, 0), stride, width};
+    steps = reinterpret_cast<Step<T>*>(spare.at(kSpareRows, 0));
+
+    exponent = 0;
+    R largest = neighbour;
+    for (Index j = 0; j < n && largest < 1; ++j) {
+      for (Index i = 0; i < min(j + 2, n); ++i) largest = max(largest, abs_max(source(i, j)));
+    }
+    if (largest < 1) exponent = min(-exponent_of(largest), kMaxExponent<T> - 1);
+    const R scale = power_of_two<R>(exponent);
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < min(j + 2, n); ++i) h.set(i, j, source(i, j) * scale);
+    }
+  }
+
+  bool has_basis() const { return width > basis; }
+  T unscaled(T x) const { return x * power_of_two<R>(-exponent); }
+
+  void load_basis(Matrix<T> z) const {
+    for (Index j = 0; j < z.cols; ++j) {
+      for (Index i = 0; i < z.rows; ++i) h.set(j, basis + i, conj(z(i, j)));
+    }
+  }
+  void store_basis(Matrix<T> z) const {
+    for (Index j = 0; j < z.cols; ++j) {
+      for (Index i = 0; i < z.rows; ++i) z(i, j) = conj(h(j, basis + i));
+    }
+  }
+  void store_matrix(Matrix<T> target) const {
+    const R scale = power_of_two<R>(-exponent);
+    for (Index j = 0; j < n; ++j) {
+      for (Index i = 0; i < min(j + 2, n); ++i) target(i, j) = h(i, j) * scale;
+      for (Index i = j + 2; i < n; ++i) target(i, j) = T(0);
+    }
+  }
+
+  // The order of the diagonal block that starts, or ends, at a row of the Schur form.
+  Index block_from(Index row) const { return !kIsComplex<T> && h(row + 1, row) != T(0) ? 2 : 1; }
+  Index block_before(Index end) const { return end >= 2 ? block_from(end - 2) : 1; }
+};
+
+// Multiplies the rows from `row` on by g from the left. The columns end with a whole vector.
+template <class T, class Transform>
+HYBRID_INLINE void transform_rows(Rows<T> h, Transform g, Index row, Range cols) {
+  constexpr int kSpan = Transform::kSpan;
+  Pack<T> x[kSpan], old[kSpan];
+  Index j = cols.begin & -kLanes<T>;
+  const auto inside = Pack<T>::lanes_from(cols.begin - j);
+  if (j >= cols.end) return;
+  for (int i = 0; i < kSpan; ++i) x[i] = old[i] = h.load(row + i, j);
+  g.apply(x);
+  for (int i = 0; i < kSpan; ++i) h.store(row + i, j, Pack<T>::select(inside, x[i], old[i]));
+  for (j += kLanes<T>; j < cols.end; j += kLanes<T>) {
+    for (int i = 0; i < kSpan; ++i) x[i] = h.load(row + i, j);
+    g.apply(x);
+    for (int i = 0; i < kSpan; ++i) h.store(row + i, j, x[i]);
+  }
+}
+
+// Applies the similarity g, which acts from row and column `first` on, to Z and to all of H but
+// the diagonal block `block`.
+template <class T, class Transform>
+void transform_around(const Workspace<T>& w, Transform g, Index first, Range block) {
+  const Rows<T> h = w.h;
+  transform_rows(h, g, first, {block.end, w.width});
+  g = g.conjugate();
+  for (Index i = 0; i < block.begin; ++i) {
+    T x[Transform::kSpan];
+    for (int j = 0; j < Transform::kSpan; ++j) x[j] = h(i, first + j);
+    g.apply(x);
+    for (int j = 0; j < Transform::kSpan; ++j) h.set(i, first + j, x[j]);
+  }
+}
+
+// Brings the 2×2 block at `row` to Schur form.
+template <class T>
+void standardise_block(const Workspace<T>& w, Index row) {
+  TwoByTwo<T> m = w.h.two_by_two(row);
+  do {
+    // A pair must not lose its upper entry alone when the scaling is undone.
+    if (!kIsComplex<T> && w.unscaled(m.b) == T(0)) m.b = T(0);
+    const PlaneRotation<T> rotation{standardise(m)};
+    if (w.has_basis()) transform_around(w, rotation, row, {row, row + 2});
+  } while (m.c != T(0) && m.b != T(0) && w.unscaled(m.b) == T(0));
+  w.h.set(row, row, m.a);
+  w.h.set(row, row + 1, m.b);
+  w.h.set(row + 1, row, m.c);
+  w.h.set(row + 1, row + 1, m.d);
+}
+
+}  // namespace
+}  // namespace hybrid::cpu::window
