@@ -1,9 +1,9 @@
 // The kernel dialect on CUDA.
 #pragma once
 
-#include "device/registry.h"
-
 #include <cooperative_groups.h>
+
+#include "device/kernel.h"
 
 namespace hybrid::gpu {
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cuda_hip/queue.h"
+#include "device/registry.h"
 
 namespace hybrid {
 namespace gpu {

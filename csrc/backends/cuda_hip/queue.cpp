@@ -1,8 +1,9 @@
-#include "device/registry.h"
+#include "backends/cuda_hip/queue.h"
 
 #include <tuple>
 
-#include "backends/cuda_hip/queue.h"
+#include "backends/copies.h"
+#include "device/registry.h"
 #include "vendor_blas.h"
 
 namespace hybrid::gpu {
@@ -58,22 +59,21 @@ void StreamQueue::adopt(void* stream) {
 }
 
 void StreamQueue::copy(const Copy& copy) {
-  const auto [from, from_pitch, to, to_pitch, line_bytes, lines] = copy;
   constexpr auto kInferDirection = HYBRID_GPU(MemcpyDefault);
-  if (lines == 1 || (from_pitch == line_bytes && to_pitch == line_bytes)) {
-    HYBRID_GPU_CALL(MemcpyAsync, to, from, line_bytes * lines, kInferDirection, stream_);
-  } else if (std::size_t(max(from_pitch, to_pitch)) <= properties_.memPitch) {
-    HYBRID_GPU_CALL(Memcpy2DAsync, to, to_pitch, from, from_pitch, line_bytes, lines,
-                    kInferDirection, stream_);
+  const auto copy_contiguous = [&](const Copy& run) {
+    HYBRID_GPU_CALL(MemcpyAsync, run.to, run.from, run.line_bytes * run.lines, kInferDirection,
+                    stream_);
+  };
+  if (is_contiguous(copy)) {
+    copy_contiguous(copy);
+  } else if (std::size_t(max(copy.from_pitch, copy.to_pitch)) <= properties_.memPitch) {
+    HYBRID_GPU_CALL(Memcpy2DAsync, copy.to, copy.to_pitch, copy.from, copy.from_pitch,
+                    copy.line_bytes, copy.lines, kInferDirection, stream_);
   } else {
-    for (Index line = 0; line < lines; ++line) {
-      HYBRID_GPU_CALL(MemcpyAsync, static_cast<char*>(to) + line * to_pitch,
-                      static_cast<const char*>(from) + line * from_pitch, line_bytes,
-                      kInferDirection, stream_);
-    }
+    for (Index i = 0; i < copy.lines; ++i) copy_contiguous(line_of(copy, i));
   }
   // The runtime often stages ordinary memory before it returns, but does not promise to.
-  if (is_ordinary_memory(from) || is_ordinary_memory(to)) synchronize();
+  if (is_ordinary_memory(copy.from) || is_ordinary_memory(copy.to)) synchronize();
 }
 
 // Made at first use, since that takes milliseconds and many queues only copy and launch.

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <list>
+
+#include "backends/oneapi/queue.h"
+
+namespace hybrid {
+namespace oneapi {
+namespace {
+
+// SYCL does not promise that work-groups run at once, so this counts only one for each core.
+int resident_groups(const sycl::device& device) {
+  const int units = device.get_info<sycl::info::device::max_compute_units>();
+  // The CPU device hands groups to its threads in chunks once there are many.
+  if (device.is_cpu()) return min(units, 2);
+  if (!device.has(sycl::aspect::ext_intel_gpu_eu_count_per_subslice)) return 1;
+  return max(
+      units / int(device.get_info<sycl::ext::intel::info::device::gpu_eu_count_per_subslice>()), 1);
+}
+
+Limits limits_of(const sycl::device& device) {
+  using namespace sycl::info::device;
+  const auto sizes = device.get_info<sub_group_sizes>();
+  if (std::find(sizes.begin(), sizes.end(), kSubGroupSize) == sizes.end()) {
+    throw std::runtime_error(device.get_info<name>() + " has no sub-groups of size " +
+                             std::to_string(kSubGroupSize));
+  }
+  return {kSubGroupSize, int(min(device.get_info<max_work_group_size>(), 1024)),
+          resident_groups(device), Index(device.get_info<local_mem_size>()) - kReservedShared};
+}
+
+}  // namespace
+
+SyclDevice::SyclDevice(const sycl::context& context, const sycl::device& device)
+    : context_(context),
+      device_(device),
+      limits_(limits_of(device)),
+      barrier_(static_cast<GridBarrier*>(allocate(Memory::device, sizeof(GridBarrier)))) {
+  sycl::queue(context, device).memset(barrier_, 0, sizeof(GridBarrier)).wait();
+}
+
+std::string SyclDevice::description() const { return device_.get_info<sycl::info::device::name>(); }
+
+void* SyclDevice::allocate(Memory memory, std::size_t bytes) {
+  const auto kind = memory == Memory::pinned ? sycl::usm::alloc::host : sycl::usm::alloc::device;
+  void* const pointer = sycl::aligned_alloc(256, max(bytes, 1), device_, context_, kind);
+  if (!pointer) {
+    throw std::runtime_error("sycl::aligned_alloc failed: no room for " + std::to_string(bytes) +
+                             " bytes");
+  }
+  return pointer;
+}
+
+void SyclDevice::release(Memory, void* pointer) noexcept {
+  try {
+    sycl::free(pointer, context_);
+  } catch (const sycl::exception&) {
+    // The device is lost, which the next call that can throw will report.
+  }
+}
+
+std::unique_ptr<Queue> SyclDevice::make_queue(Priority priority) {
+  return std::make_unique<SyclQueue>(*this, priority);
+}
+
+std::unique_ptr<Event> SyclDevice::make_event() { return std::make_unique<SyclEvent>(); }
+
+}  // namespace oneapi
+
+const char* const kBackendName = "oneapi";
+const char* const kXlaPlatform = "ONEAPI";
+
+// XLA has a context of its own, and USM pointers and events are valid within one context only.
+Device& find_device(void* stream) {
+  static std::mutex mutex;
+  static auto* const devices = new std::list<oneapi::SyclDevice>;
+  const auto default_queue = [] {
+    static auto* const queue = new sycl::queue(sycl::default_selector_v);
+    return queue;
+  };
+  const sycl::queue& queue = stream ? *static_cast<sycl::queue*>(stream) : *default_queue();
+
+  const std::lock_guard lock(mutex);
+  for (auto& known : *devices) {
+    if (known.context() == queue.get_context() && known.device() == queue.get_device()) {
+      return known;
+    }
+  }
+  return devices->emplace_back(queue.get_context(), queue.get_device());
+}
+
+}  // namespace hybrid
