@@ -1,0 +1,1 @@
+"""Speed and accuracy runs; see docs/benchmarks.md."""

@@ -1,0 +1,224 @@
+"""Checks the whole accuracy contract on your own matrices: python -m benchmarks.accuracy."""
+
+import argparse
+import dataclasses
+import fnmatch
+import functools
+import json
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import _hybrid_native as native
+import hybrid
+from benchmarks import inputs
+from hybrid import _options
+from hybrid._contract import Report, check_eig, check_pivoted_qr
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A way to solve, and the check of its results."""
+
+    solve: Callable[[Any], Any]
+    check: Callable[..., Report]
+
+
+LEFT_AND_RIGHT = Call(
+    lambda a: hybrid.eig(a, left=True),
+    lambda a, w, u, v: check_eig(a, w, v, left=u, independence=True),
+)
+UNBALANCED = Call(
+    lambda a: hybrid.eig(a, left=True, balance=False),
+    lambda a, w, u, v: check_eig(a, w, v, left=u, balanced=False),
+)
+VALUES = Call(lambda a: (hybrid.eigvals(a),), check_eig)
+THROUGH_JAX = Call(jnp.linalg.eig, functools.partial(check_eig, independence=True))
+PIVOTED_QR = Call(lambda a: hybrid.pivoted_qr(a), check_pivoted_qr)
+
+TABLES = {
+    "EIG_CASES": {"eig": LEFT_AND_RIGHT, "eigvals": VALUES},
+    "LARGE_EIG_CASES": {"eig": LEFT_AND_RIGHT},
+    "QRCP_CASES": {"pivoted_qr": PIVOTED_QR},
+}
+
+
+@dataclasses.dataclass
+class Trial:
+    """One call on one matrix by one method."""
+
+    case: str
+    call_name: str
+    call: Call
+    a: jax.Array
+    method: str
+    seconds: float = float("nan")
+    runs: list[Any] = dataclasses.field(default_factory=list)
+    report: Report = dataclasses.field(default_factory=Report)
+
+    def __str__(self) -> str:
+        return f"{self.case} {self.call_name} {self.method}"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    jax.config.update("jax_enable_x64", True)
+    try:
+        cases = [case for case in _cases(arguments) if _is_chosen(case[0], arguments)]
+        if not cases:
+            raise ValueError("nothing to check; give --cases or --matrices, and see --only")
+        matrices = _on_all_cores(lambda case: jnp.asarray(inputs.as_inexact(case[1]())), cases)
+    except ValueError as error:
+        parser.error(str(error))
+
+    finished: list[Trial] = []
+    hybrid.install("all")
+    try:
+        for method in arguments.methods:
+            trials = [
+                Trial(name, call_name, call, a, method)
+                for (name, _, calls), a in zip(cases, matrices, strict=True)
+                for call_name, call in calls.items()
+            ]
+            finished += _run(trials)
+            finished += _run(
+                Trial(trial.case, "balance=False", UNBALANCED, trial.a, method)
+                for trial in trials
+                if trial.report.spoiled_by_balancing
+            )
+            if arguments.json:
+                arguments.json.write_text(json.dumps([_record(t) for t in finished], indent=1))
+    finally:
+        hybrid.uninstall()
+    return _summarise(finished)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
+    parser.add_argument("--cases", type=Path, help=f"a Python file with any of {', '.join(TABLES)}")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that it has")
+    parser.add_argument("--matrices", type=Path, help="a folder of Matrix Market files")
+    parser.add_argument("--methods", nargs="+", choices=_options.METHODS, default=["auto"])
+    parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="case names")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="PATTERN", help="case names")
+    parser.add_argument("--json", type=Path, help="write every ratio and time here")
+    return parser
+
+
+def _is_chosen(name: str, arguments: argparse.Namespace) -> bool:
+    def matches(patterns: list[str]) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+    return matches(arguments.only) and not matches(arguments.skip)
+
+
+def _cases(
+    arguments: argparse.Namespace,
+) -> Iterator[tuple[str, Callable[[], Any], dict[str, Call]]]:
+    if arguments.cases:
+        names = inputs.python_names(arguments.cases)
+        for table in arguments.tables or [table for table in TABLES if table in names]:
+            if table not in names:
+                raise ValueError(f"{arguments.cases} does not define {table}")
+            yield from ((name, make, TABLES[table]) for name, make in names[table].items())
+    if arguments.matrices:
+        for name, path in inputs.matrix_market_files(arguments.matrices).items():
+            make = functools.partial(inputs.read_matrix_market, path)
+            yield name, make, {"jnp.linalg.eig": THROUGH_JAX}
+
+
+def _on_all_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(native.available_cores()) as pool:
+        return list(pool.map(function, items))
+
+
+def _run(planned: Iterable[Trial]) -> list[Trial]:
+    """Compiles and checks on all cores, but solves alone, so that the times mean something."""
+    trials = list(planned)
+    alike = {(t.call, t.a.shape, t.a.dtype): t for t in trials}
+    programs = dict(zip(alike, _on_all_cores(_compile, list(alike.values())), strict=True))
+    for trial in trials:
+        if sys.stderr.isatty() or trial.a.size >= 2**20:
+            print(f"solving {trial}", file=sys.stderr, flush=True)
+        _solve_twice(trial, programs[trial.call, trial.a.shape, trial.a.dtype])
+    _on_all_cores(_check, sorted(trials, key=lambda trial: -trial.a.size))
+    for trial in trials:
+        print(_row(trial), flush=True)
+    return trials
+
+
+def _compile(trial: Trial) -> jax.stages.Compiled:
+    with hybrid.options(method=trial.method):
+        lowered = jax.jit(trial.call.solve).lower(trial.a)
+    # A vendor's solver may not survive these matrices.
+    if trial.call is THROUGH_JAX and "hybrid_eig_v1" not in lowered.as_text():
+        raise RuntimeError("jnp.linalg.eig does not reach hybrid's solver")
+    return lowered.compile()
+
+
+def _solve_twice(trial: Trial, program: jax.stages.Compiled) -> None:
+    times = []
+    try:
+        for _ in range(2):
+            start = time.perf_counter()
+            trial.runs.append(jax.block_until_ready(program(trial.a)))
+            times.append(time.perf_counter() - start)
+        trial.seconds = min(times)
+    except jax.errors.JaxRuntimeError as error:
+        trial.runs.clear()
+        trial.report.violations.append(str(error))
+
+
+def _check(trial: Trial) -> None:
+    if trial.runs:
+        first, second = trial.runs
+        trial.report = trial.call.check(trial.a, *first)
+        same = all(x.tobytes() == y.tobytes() for x, y in zip(first, second, strict=True))
+        trial.report.expect(same, "a second run gave other bits")
+        trial.runs.clear()
+
+
+def _row(trial: Trial) -> str:
+    ratios = trial.report.ratios
+    errors = [value for name, value in ratios.items() if "dependence" not in name]
+    verdict = "; ".join(trial.report.violations)
+    return (
+        f"{trial!s:<48} {'x'.join(map(str, trial.a.shape)):>9} {trial.a.dtype!s:<10}"
+        f"{1e3 * trial.seconds:9.1f} ms  worst ratio {np.max(errors, initial=0):<8.2g} "
+        + (f"FAILED: {verdict}" if verdict else "ok")
+    )
+
+
+def _record(trial: Trial) -> dict[str, Any]:
+    return {
+        "case": trial.case,
+        "call": trial.call_name,
+        "method": trial.method,
+        "shape": trial.a.shape,
+        "dtype": str(trial.a.dtype),
+        "seconds": trial.seconds,
+    } | dataclasses.asdict(trial.report)
+
+
+def _summarise(trials: list[Trial]) -> int:
+    print("\nSlowest:")
+    for trial in sorted(trials, key=lambda trial: -np.nan_to_num(trial.seconds))[:16]:
+        print(f"  {trial!s:<48} {trial.seconds:8.3f} s")
+    failed = [trial for trial in trials if trial.report.violations]
+    print(f"\n{len(trials) - len(failed)} of {len(trials)} meet the contract.")
+    for trial in failed:
+        print(f"  FAILED {trial}: {'; '.join(trial.report.violations)}")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,10 @@
+"""Checks results against the accuracy contract in docs/accuracy.md.
+
+The tests, the benchmarks and `python -m hybrid` all judge by this code.
+"""
+
+from hybrid._contract.eig import check_eig, lapack_residual
+from hybrid._contract.pivoted_qr import check_pivoted_qr
+from hybrid._contract.report import THRESHOLD, Report
+
+__all__ = ["THRESHOLD", "Report", "check_eig", "check_pivoted_qr", "lapack_residual"]

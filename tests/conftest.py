@@ -1,0 +1,82 @@
+"""The tests run on JAX's default device, so on a GPU if JAX has one.
+
+`pytest --backend oneapi` runs those marked `contract` through the SYCL back end instead.
+"""
+
+import os
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import settings
+
+# The user's own settings must not reach the tests, nor the processes that they start.
+for name in ("METHOD", "HOST_THREADS", "BACKEND", "LOG", "PARAMETERS", "INSTALL", "TUNING"):
+    os.environ.pop(f"HYBRID_{name}", None)
+os.environ["XDG_CONFIG_HOME"] = os.devnull
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import hybrid  # noqa: E402
+from hybrid import _backends  # noqa: E402
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--backend",
+        choices=_backends.PLATFORMS,
+        help="run only the tests marked `contract`, as CPU calls sent through this back end",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "contract: also runs under --backend; keep it small")
+    if backend := config.getoption("--backend"):
+        jax.config.update("jax_platforms", "cpu")
+        try:
+            _backends.require(backend)
+        except hybrid.BackendError as error:
+            raise pytest.UsageError(str(error)) from error
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--backend"):
+        config.hook.pytest_deselected(items=[i for i in items if not _is_contract(i)])
+        items[:] = filter(_is_contract, items)
+
+
+def _is_contract(item):
+    return item.get_closest_marker("contract") is not None
+
+
+@pytest.fixture(autouse=True, scope="session")
+def backend(request):
+    """The name of the back end under test."""
+    chosen = request.config.getoption("--backend")
+    with hybrid.options(backend=chosen):
+        yield chosen or _backends.default_platform()
+
+
+@pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
+def dtype(request):
+    return np.dtype(request.param)
+
+
+@pytest.fixture(params=["lapack", "panel", "resident"])
+def method(request):
+    """Runs the test under each method in turn."""
+    with hybrid.options(method=request.param):
+        yield request.param
+
+
+@pytest.fixture
+def installed():
+    hybrid.install("all")
+    yield
+    hybrid.uninstall()

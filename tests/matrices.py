@@ -1,0 +1,43 @@
+"""Test matrices. All are deterministic, and in double precision unless they take a dtype."""
+
+import numpy as np
+
+
+def gaussian(shape, dtype=np.float64, seed=0):
+    rng = np.random.default_rng(seed)
+    shape = (shape, shape) if isinstance(shape, int) else shape
+    a = rng.standard_normal(shape)
+    if np.dtype(dtype).kind == "c":
+        a = a + 1j * rng.standard_normal(shape)
+    return a.astype(dtype)
+
+
+def haar(n, dtype=np.float64, seed=0):
+    """A random orthogonal or unitary matrix."""
+    q, r = np.linalg.qr(gaussian(n, np.promote_types(dtype, np.float64), seed))
+    return (q * np.sign(np.diag(r))).astype(dtype)
+
+
+def rotated(a, seed=7):
+    """A dense matrix that is unitarily similar to `a`."""
+    q = haar(len(a), a.dtype, seed)
+    return q @ a @ q.T.conj()
+
+
+def low_rank(m, n, rank, dtype=np.float64):
+    return gaussian((m, rank), dtype, seed=1) @ gaussian((rank, n), dtype, seed=2)
+
+
+def grading(n, decades):
+    return np.logspace(0, -decades, n)
+
+
+def kahan(n, c=0.285):
+    rows = np.sqrt(1 - c * c) ** np.arange(n)
+    return rows[:, None] * (np.eye(n) - c * np.triu(np.ones((n, n)), 1))
+
+
+def jordan(n, eigenvalue=1.0, corner=0.0):
+    a = eigenvalue * np.eye(n) + np.eye(n, k=1)
+    a[-1, 0] += corner
+    return a
