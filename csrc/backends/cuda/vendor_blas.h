@@ -34,19 +34,16 @@ class Blas {
     HYBRID_GPU_CALL(Malloc, &workspace, kWorkspaceBytes);
     workspace_.reset(workspace);
     cublasHandle_t handle;
-    check(cublasCreate(&handle), "cublasCreate");
+    check(cublasCreate(&handle), "Create");
     handle_.reset(handle);
   }
 
   cublasHandle_t handle() const { return handle_.get(); }
 
-  void use(Stream stream) {
-    if (stream == stream_) return;
-    stream_ = nullptr;
-    check(cublasSetStream(handle(), stream), "cublasSetStream");
+  void set_stream(Stream stream) {
+    check(cublasSetStream(handle(), stream), "SetStream");
     // Setting the stream has reset the workspace.
-    check(cublasSetWorkspace(handle(), workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
-    stream_ = stream;
+    check(cublasSetWorkspace(handle(), workspace_.get(), kWorkspaceBytes), "SetWorkspace");
   }
 
  private:
@@ -55,7 +52,6 @@ class Blas {
 
   std::unique_ptr<void, decltype(&cudaFree)> workspace_{nullptr, cudaFree};
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublasDestroy};
-  Stream stream_ = nullptr;
 };
 
 }  // namespace hybrid::gpu

@@ -11,8 +11,10 @@ namespace {
 
 bool is_ordinary_memory(const void* pointer) {
   PointerAttributes attributes;
-  HYBRID_GPU_CALL(PointerGetAttributes, &attributes, pointer);
-  return attributes.type == HYBRID_GPU(MemoryTypeUnregistered);
+  // Some releases of HIP answer with an error for memory that they do not know.
+  const Error error = HYBRID_GPU(PointerGetAttributes)(&attributes, pointer);
+  forget(error);
+  return error != HYBRID_GPU(Success) || attributes.type == HYBRID_GPU(MemoryTypeUnregistered);
 }
 
 // The vendor's tables list their types and routines in the order of ScalarType.
@@ -79,7 +81,11 @@ void StreamQueue::copy(const Copy& copy) {
 // Made at first use, since that takes milliseconds and many queues only copy and launch.
 Blas& StreamQueue::blas() {
   if (!blas_) blas_ = std::make_unique<Blas>();
-  blas_->use(stream_);
+  if (blas_stream_ != stream_) {
+    blas_stream_ = nullptr;  // in case the next line throws
+    blas_->set_stream(stream_);
+    blas_stream_ = stream_;
+  }
   return *blas_;
 }
 

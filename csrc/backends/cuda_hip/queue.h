@@ -53,6 +53,7 @@ class StreamQueue final : public Queue {
   const Limits limits_;
   Stream own_stream_, stream_;
   std::unique_ptr<Blas> blas_;
+  Stream blas_stream_ = nullptr;
   std::unordered_set<const void*> entries_with_all_shared_memory_;
 };
 

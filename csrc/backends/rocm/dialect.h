@@ -1,0 +1,45 @@
+// The kernel dialect on HIP: a warp is a wavefront.
+#pragma once
+
+#include <hip/hip_runtime.h>
+// The next header needs the one above.
+#include <hip/hip_cooperative_groups.h>
+
+#include "device/kernel.h"
+
+namespace hybrid::gpu {
+
+struct Warp {
+  // Device code is compiled once for each target. The host asks the device for its width.
+#ifdef __GFX9__
+  static constexpr int kLanes = 64;
+#else
+  static constexpr int kLanes = 32;
+#endif
+
+  // Costs nothing, unless the target or a compiler option contradicts kLanes.
+  HYBRID_KERNEL Warp() {
+    if (__builtin_amdgcn_wavefrontsize() != kLanes) __builtin_trap();
+  }
+
+  // A wavefront runs in lockstep, so only its memory accesses need ordering.
+  HYBRID_KERNEL void sync_warp() const {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+    __builtin_amdgcn_wave_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+  }
+  template <class T>
+  HYBRID_KERNEL T shuffle(T value, int lane) const {
+    return __shfl(value, lane, kLanes);
+  }
+  template <class T>
+  HYBRID_KERNEL T shuffle_xor(T value, int mask) const {
+    return __shfl_xor(value, mask, kLanes);
+  }
+};
+
+}  // namespace hybrid::gpu
+
+#define HYBRID_KERNEL_PARAMETER
+
+#include "backends/cuda_hip/block.h"
