@@ -6,34 +6,29 @@
 namespace hybrid::cpu::window {
 namespace {
 
-// Entries under this count as zero. The workspace's scaling makes it relative to the matrix.
-template <class T>
-constexpr Real<T> kNoise = kSmallestNormal<T> / kEpsilon<T>;
-
-// Ahues and Tisseur's test of the entry left of the diagonal in `row`: dropping it must change the
-// neighbouring eigenvalue little, relative to that eigenvalue's own size.
-template <class T>
-HYBRID_INLINE bool splits_at(Rows<T> h, Index row) {
-  using R = Real<T>;
-  const auto [a, b, c, d] = h.two_by_two(row - 1);
-  const R lower = abs1(c);
-  R nearby = abs1(a) + abs1(d);
-  if (nearby == 0) nearby = abs1(h(row + 1, row)) + (row >= 2 ? abs1(h(row - 1, row - 2)) : 0);
-  if (lower <= kNoise<T>) return true;
-  if (lower > kEpsilon<T> * nearby) return false;
-  const R upper = abs1(b), gap = abs1(a - d), size = abs1(d);
-  const R off = max(lower, upper), on = max(gap, size), total = off + on;
-  return min(lower, upper) * (off / total) <=
-         max(kNoise<T>, kEpsilon<T> * (min(gap, size) * (on / total)));
-}
-
 // The unreduced block at the end of `rows`, with an exact zero to its left.
 template <class T>
 Range last_block(Rows<T> h, Range rows) {
   Index row = rows.end - 1;
-  while (row > rows.begin && !splits_at(h, row)) --row;
+  while (row > rows.begin && !is_negligible_subdiagonal<T>(h, row)) --row;
   if (row > rows.begin) h.set(row, row - 1, T(0));
   return {row, rows.end};
+}
+
+// Drops the block's smallest subdiagonal entry if it is negligible beside the largest entry. Where
+// a block spans so many decades that its bulges underflow, no sweep can do better.
+template <class T>
+bool split_by_norm(Rows<T> h, Range block) {
+  Real<T> largest = 0;
+  Index weakest = block.end - 1;
+  for (Index i = block.begin; i < block.end; ++i) {
+    for (Index j = max(i - 1, block.begin); j < block.end; ++j)
+      largest = max(largest, abs1(h(i, j)));
+    if (i > block.begin && abs1(h(i, i - 1)) < abs1(h(weakest, weakest - 1))) weakest = i;
+  }
+  if (abs1(h(weakest, weakest - 1)) > kEpsilon<T> * largest) return false;
+  h.set(weakest, weakest - 1, T(0));
+  return true;
 }
 
 // Every so many fruitless sweeps, a shift unrelated to the eigenvalues breaks the symmetry that
@@ -72,11 +67,13 @@ template <class T>
 Index converge_last(const Workspace<T>& w, Index end) {
   // Most blocks converge before the search for a lower start would repay its cost.
   constexpr Index kSweepsFromTop = 4;
+  constexpr Index kSweepsToStall = 45;
   Range block{0, end};
   for (Index sweeps = 0; sweeps < 30 * max(w.n, 10); ++sweeps) {
     block = last_block(w.h, block);
     if (block.size() == 2) standardise_block(w, block.begin);
     if (block.size() <= 2) return w.block_before(end);
+    if (sweeps % kSweepsToStall == kSweepsToStall - 1 && split_by_norm(w.h, block)) continue;
     const ComplexOf<T> shift = choose_shift(w.h, block, sweeps);
     const Index start = sweeps < kSweepsFromTop ? block.begin : lowest_start(w.h, block, shift);
     sweep(w, block, {start, end}, shift);

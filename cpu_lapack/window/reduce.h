@@ -24,7 +24,7 @@ Real<T> column_reflector(const Workspace<T>& w, Range rows, Index col, T& head) 
   T beta = head * scale;
   const R cosine = make_rotation(beta, T(std::sqrt(tail))).c;
   const T inverse = T(1) / (head * scale + beta);
-  for (Index j = 0; j < w.basis; j += kLanes<T>) adjoint.store(0, j, Pack<T>{});
+  for (Index j = 0; j < w.basis; j += kLanes<T>) store(adjoint, 0, j, Pack<T>{});
   adjoint.set(0, rows.begin, T(1));
   for (Index i = rows.begin + 1; i < rows.end; ++i) {
     adjoint.set(0, i, conj(h(i, col) * scale * inverse));
@@ -39,14 +39,14 @@ HYBRID_INLINE void reflect_strip(Rows<T> h, Rows<T> adjoint, Real<T> tau, Range 
   Pack<T> sums[Count] = {};
   for (Index i = rows.begin; i < rows.end; ++i) {
     const T factor = adjoint(0, i);
-    for (int p = 0; p < Count; ++p) sums[p] = sums[p].plus(factor, h.load(i, col + p * kLanes<T>));
+    for (int p = 0; p < Count; ++p) sums[p] = sums[p].plus(factor, load(h, i, col + p * kLanes<T>));
   }
   for (int p = 0; p < Count; ++p) sums[p] = sums[p].times(-tau);
   for (Index i = rows.begin; i < rows.end; ++i) {
     const T factor = conj(adjoint(0, i));
     for (int p = 0; p < Count; ++p) {
       const Index j = col + p * kLanes<T>;
-      h.store(i, j, h.load(i, j).plus(factor, sums[p]));
+      store(h, i, j, load(h, i, j).plus(factor, sums[p]));
     }
   }
 }
@@ -67,11 +67,11 @@ void reflect(const Workspace<T>& w, Real<T> tau, Range rows, Index first) {
   for (Index i = 0; i < rows.end; ++i) {
     Pack<T> products{};
     for (Index j = cols.begin; j < cols.end; j += kLanes<T>) {
-      products = products.plus_inner(h.load(i, j), adjoint.load(0, j));
+      products = products.plus_inner(load(h, i, j), load(adjoint, 0, j));
     }
     const T factor = -tau * products.sum();
     for (Index j = cols.begin; j < cols.end; j += kLanes<T>) {
-      h.store(i, j, h.load(i, j).plus(factor, adjoint.load(0, j)));
+      store(h, i, j, load(h, i, j).plus(factor, load(adjoint, 0, j)));
     }
   }
 }

@@ -19,26 +19,14 @@ struct VectorOf {
 template <class R, int Lanes>
 using Vector = typename VectorOf<R, Lanes>::type;
 
-// Consecutive entries of a row. In memory, their imaginary parts lie `plane` after the real ones.
+// Consecutive entries of a row.
 template <class T, int Lanes = kLanes<T>>
 struct Pack {
   using R = Real<T>;
   using Mask = Vector<BitsOf<R>, Lanes>;
-  using Stored = typename VectorOf<R, Lanes>::unaligned;
   static constexpr int kParts = 1 + kIsComplex<T>;
 
   Vector<R, Lanes> part[kParts];
-
-  HYBRID_INLINE static Pack load(const R* from, Index plane) {
-    Pack pack;
-    pack.part[0] = *reinterpret_cast<const Stored*>(from);
-    if constexpr (kIsComplex<T>) pack.part[1] = *reinterpret_cast<const Stored*>(from + plane);
-    return pack;
-  }
-  HYBRID_INLINE void store(R* to, Index plane) const {
-    *reinterpret_cast<Stored*>(to) = part[0];
-    if constexpr (kIsComplex<T>) *reinterpret_cast<Stored*>(to + plane) = part[1];
-  }
 
   // Marks the lanes from number `first` on.
   HYBRID_INLINE static Mask lanes_from(Index first) {
@@ -65,6 +53,10 @@ struct Pack {
     } else {
       return {{part[0] + factor * x.part[0]}};
     }
+  }
+  template <class U = T, class = std::enable_if_t<kIsComplex<U>>>
+  HYBRID_INLINE Pack plus(T factor, Pack<R, Lanes> x) const {
+    return {{part[0] + factor.re * x.part[0], part[1] + factor.im * x.part[0]}};
   }
   // this + x·conj(y), lane by lane.
   HYBRID_INLINE Pack plus_inner(Pack x, Pack y) const {
@@ -94,6 +86,27 @@ struct Pack {
     return half;
   }
 };
+
+template <int Lanes, class T>
+HYBRID_INLINE Pack<T, Lanes> load_some(Rows<T> h, Index i, Index j) {
+  using Stored = typename VectorOf<Real<T>, Lanes>::unaligned;
+  Pack<T, Lanes> pack;
+  for (int p = 0; p < pack.kParts; ++p) {
+    pack.part[p] = *reinterpret_cast<const Stored*>(h.at(i, j) + p * h.plane);
+  }
+  return pack;
+}
+template <class T>
+HYBRID_INLINE Pack<T> load(Rows<T> h, Index i, Index j) {
+  return load_some<kLanes<T>>(h, i, j);
+}
+template <class T, int Lanes>
+HYBRID_INLINE void store(Rows<T> h, Index i, Index j, Pack<T, Lanes> pack) {
+  using Stored = typename VectorOf<Real<T>, Lanes>::unaligned;
+  for (int p = 0; p < pack.kParts; ++p) {
+    *reinterpret_cast<Stored*>(h.at(i, j) + p * h.plane) = pack.part[p];
+  }
+}
 
 // The lanes of x, then those of y, picked by number.
 template <int... I, class V>

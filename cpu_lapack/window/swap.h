@@ -69,7 +69,7 @@ bool swap_real_blocks(const Workspace<R>& w, Index row) {
       equation[P * Q] = -scale * m[i][P + j];
     }
   }
-  solve_small(system, max(kEpsilon<R> * spread, kSmallestNormal<R> / kEpsilon<R>), x);
+  solve_small(system, max(kEpsilon<R> * spread, kNegligible<R>), x);
 
   ShortReflector<R> reflectors[Q];
   for (int j = 0; j < Q; ++j) {

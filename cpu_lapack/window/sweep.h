@@ -18,15 +18,12 @@ struct Bulge {
 
 template <class T>
 HYBRID_INLINE Bulge<T> start_bulge(Rows<T> h, Index row, ComplexOf<T> shift) {
-  const auto [a, b, c, d] = h.two_by_two(row);
   if constexpr (kIsComplex<T>) {
-    return {{a - shift, c}};
+    return {{h(row, row) - shift, h(row + 1, row)}};
   } else {
-    const T gap = a - shift.re;
-    const T inverse = 1 / (abs1(gap) + abs1(shift.im) + abs1(c));
-    const T lower = c * inverse;
-    return {{gap * (gap * inverse) + shift.im * (shift.im * inverse) + b * lower,
-             lower * (gap + (d - shift.re)), lower * h(row + 2, row + 1)}};
+    Bulge<T> bulge;
+    bulge_column(h, row, true, {shift, conj(shift)}, bulge.x[0], bulge.x[1], bulge.x[2]);
+    return bulge;
   }
 }
 
@@ -99,9 +96,9 @@ HYBRID_INLINE void transform_tile(Rows<T> h, Rows<T> carry, const Step<T>* steps
   constexpr int kSide = kTile<T>, kCarried = Step<T>::kSpan - 1;
   using Column = Pack<T, kSide>;
   Column tile[kSide], live[kCarried + 1];
-  for (int j = 0; j < kCarried; ++j) live[j] = carry.template load<kSide>(j, row);
+  for (int j = 0; j < kCarried; ++j) live[j] = load_some<kSide>(carry, j, row);
   HYBRID_UNROLL_FULLY
-  for (int i = 0; i < kSide; ++i) tile[i] = h.template load<kSide>(row + i, col + kCarried);
+  for (int i = 0; i < kSide; ++i) tile[i] = load_some<kSide>(h, row + i, col + kCarried);
   transpose(tile);
   HYBRID_UNROLL_FULLY
   for (int k = 0; k < kSide; ++k) {
@@ -117,10 +114,10 @@ HYBRID_INLINE void transform_tile(Rows<T> h, Rows<T> carry, const Step<T>* steps
     tile[k] = live[0];
     for (int j = 0; j < kCarried; ++j) live[j] = live[j + 1];
   }
-  for (int j = 0; j < kCarried; ++j) carry.store(j, row, live[j]);
+  for (int j = 0; j < kCarried; ++j) store(carry, j, row, live[j]);
   transpose(tile);
   HYBRID_UNROLL_FULLY
-  for (int i = 0; i < kSide; ++i) h.store(row + i, col, tile[i]);
+  for (int i = 0; i < kSide; ++i) store(h, row + i, col, tile[i]);
 }
 
 // Applies each recorded step k of a chase through `rows` from the right, to rows `top` to k.

@@ -11,7 +11,8 @@
 #include <utility>
 
 #include "cpu_lapack/window.h"
-#include "kernels/common/two_by_two.h"
+#include "cpu_lapack/window/rows.h"
+#include "kernels/common/francis.h"
 
 #define HYBRID_PRAGMA(text) _Pragma(#text)
 #ifdef __clang__

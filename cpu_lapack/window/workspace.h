@@ -14,33 +14,6 @@ namespace {
 template <class T>
 constexpr int kTile = min(kLanes<T>, 8);
 
-// Rows of split real and imaginary parts.
-template <class T>
-struct Rows {
-  Real<T>* data;
-  Index stride, plane;
-
-  HYBRID_INLINE Real<T>* at(Index i, Index j) const { return data + i * stride + j; }
-  HYBRID_INLINE T operator()(Index i, Index j) const {
-    return from_parts<T>(*at(i, j), at(i, j)[kIsComplex<T> ? plane : 0]);
-  }
-  HYBRID_INLINE void set(Index i, Index j, T value) const {
-    *at(i, j) = real(value);
-    if constexpr (kIsComplex<T>) at(i, j)[plane] = imag(value);
-  }
-  template <int Lanes = kLanes<T>>
-  HYBRID_INLINE Pack<T, Lanes> load(Index i, Index j) const {
-    return Pack<T, Lanes>::load(at(i, j), plane);
-  }
-  template <int Lanes>
-  HYBRID_INLINE void store(Index i, Index j, Pack<T, Lanes> pack) const {
-    pack.store(at(i, j), plane);
-  }
-  HYBRID_INLINE TwoByTwo<T> two_by_two(Index i) const {
-    return {(*this)(i, i), (*this)(i, i + 1), (*this)(i + 1, i), (*this)(i + 1, i + 1)};
-  }
-};
-
 template <class T>
 struct Workspace {
   using R = Real<T>;
@@ -117,13 +90,13 @@ HYBRID_INLINE void transform_rows(Rows<T> h, Transform g, Index row, Range cols)
   Index j = cols.begin & -kLanes<T>;
   const auto inside = Pack<T>::lanes_from(cols.begin - j);
   if (j >= cols.end) return;
-  for (int i = 0; i < kSpan; ++i) x[i] = old[i] = h.load(row + i, j);
+  for (int i = 0; i < kSpan; ++i) x[i] = old[i] = load(h, row + i, j);
   g.apply(x);
-  for (int i = 0; i < kSpan; ++i) h.store(row + i, j, Pack<T>::select(inside, x[i], old[i]));
+  for (int i = 0; i < kSpan; ++i) store(h, row + i, j, Pack<T>::select(inside, x[i], old[i]));
   for (j += kLanes<T>; j < cols.end; j += kLanes<T>) {
-    for (int i = 0; i < kSpan; ++i) x[i] = h.load(row + i, j);
+    for (int i = 0; i < kSpan; ++i) x[i] = load(h, row + i, j);
     g.apply(x);
-    for (int i = 0; i < kSpan; ++i) h.store(row + i, j, x[i]);
+    for (int i = 0; i < kSpan; ++i) store(h, row + i, j, x[i]);
   }
 }
 
