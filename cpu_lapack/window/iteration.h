@@ -1,6 +1,7 @@
 // The QR iteration: where to split, which shift to take, and when to give up.
 #pragma once
 
+#include "cpu_lapack/window/shifts.h"
 #include "cpu_lapack/window/sweep.h"
 
 namespace hybrid::cpu::window {
@@ -31,26 +32,12 @@ bool split_by_norm(Rows<T> h, Range block) {
   return true;
 }
 
-// Every so many fruitless sweeps, a shift unrelated to the eigenvalues breaks the symmetry that
-// holds the iteration. It is taken at the block's two ends in turn.
-template <class T>
-ComplexOf<T> choose_shift(Rows<T> h, Range block, Index fruitless) {
-  using R = Real<T>;
-  constexpr Index kPatience = 10;
-  const Index last = block.end - 1;
-  if (fruitless == 0 || fruitless % kPatience != 0) return wilkinson_shift(h.two_by_two(last - 1));
-  const bool at_top = fruitless / kPatience % 2 == 0;
-  const Index row = at_top ? block.begin + 2 : last, corner = at_top ? block.begin : last;
-  const R radius = abs1(h(row, row - 1)) + abs1(h(row - 1, row - 2));
-  return ComplexOf<T>(h(corner, corner)) + radius * ComplexOf<T>(R(0.78), R(0.63));
-}
-
 // The lowest row where a bulge can start because what it spills to the left is negligible. A
 // bulge from the block's top may underflow on its way through small entries.
 template <class T>
-Index lowest_start(Rows<T> h, Range block, ComplexOf<T> shift) {
+Index lowest_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts) {
   for (Index row = block.end - Step<T>::kSpan; row > block.begin; --row) {
-    const Bulge<T> bulge = start_bulge(h, row, shift);
+    const Bulge<T> bulge = start_bulge(h, row, shifts);
     Real<T> tail = 0;
     for (int i = 1; i < Step<T>::kSpan; ++i) tail += abs1(bulge.x[i]);
     const Real<T> spill = abs1(h(row, row - 1)) * (tail / (tail + abs1(bulge.x[0])));
@@ -74,9 +61,9 @@ Index converge_last(const Workspace<T>& w, Index end) {
     if (block.size() == 2) standardise_block(w, block.begin);
     if (block.size() <= 2) return w.block_before(end);
     if (sweeps % kSweepsToStall == kSweepsToStall - 1 && split_by_norm(w.h, block)) continue;
-    const ComplexOf<T> shift = choose_shift(w.h, block, sweeps);
-    const Index start = sweeps < kSweepsFromTop ? block.begin : lowest_start(w.h, block, shift);
-    sweep(w, block, {start, end}, shift);
+    const ShiftPair<Real<T>> shifts = choose_shifts(w.h, block, sweeps);
+    const Index start = sweeps < kSweepsFromTop ? block.begin : lowest_start(w.h, block, shifts);
+    sweep(w, block, {start, end}, shifts);
   }
   return 0;
 }

@@ -19,6 +19,16 @@ struct VectorOf {
 template <class R, int Lanes>
 using Vector = typename VectorOf<R, Lanes>::type;
 
+// The lanes of x, then those of y, picked by number.
+template <int... I, class V>
+HYBRID_INLINE V shuffle(V x, V y) {
+#ifdef __clang__
+  return __builtin_shufflevector(x, y, I...);
+#else
+  return __builtin_shuffle(x, y, decltype(x < y){I...});
+#endif
+}
+
 // Consecutive entries of a row.
 template <class T, int Lanes = kLanes<T>>
 struct Pack {
@@ -40,23 +50,32 @@ struct Pack {
     return marked;
   }
 
-  HYBRID_INLINE Pack times(R factor) const {
+  HYBRID_INLINE T lane(int i) const { return from_parts<T>(part[0][i], part[kParts - 1][i]); }
+  // Each entry one lane further, after a zero.
+  HYBRID_INLINE Pack raised() const { return raised(std::make_integer_sequence<int, Lanes - 1>()); }
+
+  HYBRID_INLINE Pack operator+(Pack x) const {
+    for (int p = 0; p < kParts; ++p) x.part[p] += part[p];
+    return x;
+  }
+  template <class Factor>
+  HYBRID_INLINE Pack times(Factor factor) const {
     Pack product;
-    for (int p = 0; p < kParts; ++p) product.part[p] = part[p] * factor;
+    for (int p = 0; p < kParts; ++p) product.part[p] = part[p] * real(factor);
+    if constexpr (kIsComplex<Factor>) {
+      product.part[0] -= factor.im * part[1];
+      product.part[1] += factor.im * part[0];
+    }
     return product;
   }
-  // this + factor·x
-  HYBRID_INLINE Pack plus(T factor, Pack x) const {
-    if constexpr (kIsComplex<T>) {
-      return {{(part[0] + factor.re * x.part[0]) - factor.im * x.part[1],
-               (part[1] + factor.re * x.part[1]) + factor.im * x.part[0]}};
-    } else {
-      return {{part[0] + factor * x.part[0]}};
-    }
-  }
-  template <class U = T, class = std::enable_if_t<kIsComplex<U>>>
-  HYBRID_INLINE Pack plus(T factor, Pack<R, Lanes> x) const {
-    return {{part[0] + factor.re * x.part[0], part[1] + factor.im * x.part[0]}};
+  // this + factor·x. Either of them may be real.
+  template <class Factor, class U>
+  HYBRID_INLINE Pack plus(Factor factor, Pack<U, Lanes> x) const {
+    Pack sum = *this;
+    for (int p = 0; p < x.kParts; ++p) sum.part[p] += real(factor) * x.part[p];
+    if constexpr (kIsComplex<Factor>) sum.part[1] += factor.im * x.part[0];
+    if constexpr (kIsComplex<Factor> && kIsComplex<U>) sum.part[0] -= factor.im * x.part[1];
+    return sum;
   }
   // this + x·conj(y), lane by lane.
   HYBRID_INLINE Pack plus_inner(Pack x, Pack y) const {
@@ -76,6 +95,12 @@ struct Pack {
   }
 
  private:
+  template <int... I>
+  HYBRID_INLINE Pack raised(std::integer_sequence<int, I...>) const {
+    Pack pack{};
+    for (int p = 0; p < kParts; ++p) pack.part[p] = shuffle<Lanes, I...>(part[p], pack.part[p]);
+    return pack;
+  }
   template <int... I>
   HYBRID_INLINE auto folded(std::integer_sequence<int, I...>) const {
     Pack<T, Lanes / 2> half;
@@ -106,16 +131,6 @@ HYBRID_INLINE void store(Rows<T> h, Index i, Index j, Pack<T, Lanes> pack) {
   for (int p = 0; p < pack.kParts; ++p) {
     *reinterpret_cast<Stored*>(h.at(i, j) + p * h.plane) = pack.part[p];
   }
-}
-
-// The lanes of x, then those of y, picked by number.
-template <int... I, class V>
-HYBRID_INLINE V shuffle(V x, V y) {
-#ifdef __clang__
-  return __builtin_shufflevector(x, y, I...);
-#else
-  return __builtin_shuffle(x, y, decltype(x < y){I...});
-#endif
 }
 
 // Within each group of `Group` lanes, sets x to the first halves of x and y, interleaved in runs of

@@ -17,12 +17,12 @@ struct Bulge {
 };
 
 template <class T>
-HYBRID_INLINE Bulge<T> start_bulge(Rows<T> h, Index row, ComplexOf<T> shift) {
+HYBRID_INLINE Bulge<T> start_bulge(Rows<T> h, Index row, ShiftPair<Real<T>> shifts) {
   if constexpr (kIsComplex<T>) {
-    return {{h(row, row) - shift, h(row + 1, row)}};
+    return {{h(row, row) - shifts.first, h(row + 1, row)}};
   } else {
     Bulge<T> bulge;
-    bulge_column(h, row, true, {shift, conj(shift)}, bulge.x[0], bulge.x[1], bulge.x[2]);
+    bulge_column(h, row, true, shifts, bulge.x[0], bulge.x[1], bulge.x[2]);
     return bulge;
   }
 }
@@ -143,8 +143,8 @@ void finish_columns(const Workspace<T>& w, Range rows, Index top) {
 
 // Sweeps over `rows`, which end the unreduced block `block`.
 template <class T>
-void sweep(const Workspace<T>& w, Range block, Range rows, ComplexOf<T> shift) {
-  chase(w, rows, w.has_basis() ? w.width : block.end, start_bulge(w.h, rows.begin, shift));
+void sweep(const Workspace<T>& w, Range block, Range rows, ShiftPair<Real<T>> shifts) {
+  chase(w, rows, w.has_basis() ? w.width : block.end, start_bulge(w.h, rows.begin, shifts));
   finish_columns(w, rows, w.has_basis() ? 0 : block.begin);
 }
 

@@ -1,0 +1,143 @@
+// Shifts for the window's own sweeps.
+//
+// Wilkinson's shift needs three sweeps or more for each diagonal block. An eigenvalue of a much
+// larger trailing block B mostly needs one, and costs a fraction of a sweep. It is found as the
+// pole of the last entry of (λ - B)⁻¹ that is nearest to Wilkinson's shift. Shifts decide the speed
+// alone, so where this overflows or wanders, Wilkinson's shift stands.
+#pragma once
+
+#include "cpu_lapack/window/workspace.h"
+
+namespace hybrid::cpu::window {
+namespace {
+
+// The largest order of B.
+constexpr Index kShiftRows = 32;
+
+template <class T>
+HYBRID_INLINE T quick_inverse(T x) {
+  if constexpr (kIsComplex<T>) {
+    return conj(x) * (1 / abs_squared(x));
+  } else {
+    return 1 / x;
+  }
+}
+
+// The last rows of `block`, up to where the subdiagonal has damped their tie to the rest away.
+template <class T>
+Range influential_rows(Rows<T> h, Range block, ComplexOf<T> shift) {
+  Index top = block.end - 1;
+  Real<T> tie = 1;
+  for (; top > max(block.begin, block.end - kShiftRows) && tie > kEpsilon<T> / 128; --top) {
+    const Real<T> lower = abs1(h(top, top - 1));
+    tie *= lower / (lower + abs1(shift - h(top - 1, top - 1)));
+  }
+  return {top, block.end};
+}
+
+template <class Series>
+struct Quotient {
+  Series numerator, denominator;
+};
+
+// Hyman's recurrence for the row vector y with y·(λ - B) = (0, ..., 0, f), at λ = shift + radius·t.
+// Each pack holds a power series in t. Returns y's last entry and f.
+template <class S, class T>
+HYBRID_INLINE auto hyman_series(Rows<T> h, Range rows, S shift, Real<T> radius) {
+  using Series = Pack<S, kTile<T>>;
+  Series y[kShiftRows];
+  Series current{};
+  current.part[0][0] = 1;
+  const Rows<T> b{h.at(rows.begin, rows.begin), h.stride, h.plane};
+  const Index order = rows.size();
+  // Two columns at a time share their loads.
+  for (Index j = 0;; j += 2) {
+    Series sums[2] = {}, more[2] = {};
+    for (Index i = 0; i < j; i += 2) {
+      for (int k = 0; k < 2; ++k) {
+        sums[k] = sums[k].plus(b(i, j + k), y[i]);
+        more[k] = more[k].plus(b(i + 1, j + k), y[i + 1]);
+      }
+    }
+    for (int k = 0; k < 2; ++k) {
+      y[j + k] = current;
+      Series sum = sums[k] + more[k];
+      if (k == 1) sum = sum.plus(b(j, j + 1), y[j]);
+      const Series residual =
+          sum.plus(b(j + k, j + k) - shift, current).plus(-radius, current.raised());
+      if (j + k == order - 1) return Quotient<Series>{current, residual.times(Real<T>(-1))};
+      current = residual.times(-quick_inverse(b(j + k + 1, j + k)));
+    }
+  }
+}
+
+// The pole of y/f near `start`, by König's method: the ratios of successive terms of a power series
+// tend to its nearest pole. The order of convergence is the number of terms.
+template <class S, class T>
+S refine_shift(Rows<T> h, Range rows, S start) {
+  using R = Real<T>;
+  constexpr int kTerms = kTile<T>, kRounds = kTerms >= 8 ? 2 : 3;
+  constexpr R kFarthest = 8;
+  const R radius = abs1(start) + abs1(h(rows.end - 1, rows.end - 2));
+  S shift = start;
+  for (int round = 0; round < kRounds; ++round) {
+    const auto [y, f] = hyman_series(h, rows, shift, radius);
+    // In units of Newton's step, the quotient's terms are all of one size.
+    const R scale = 1 / abs1(f.lane(1));
+    const S slope = conj(f.lane(1) * scale) * (scale / abs_squared(f.lane(1) * scale));
+    const S newton = f.lane(0) * slope;
+    S divisor[kTerms], terms[kTerms], power = R(1);
+    for (int k = 0; k < kTerms; ++k) {
+      if (k + 1 < kTerms) divisor[k + 1] = f.lane(k + 1) * slope * power;
+      terms[k] = y.lane(k) * slope * radius * power;
+      for (int i = k; i >= 1; --i) terms[k] -= divisor[i] * terms[k - i];
+      power *= newton;
+    }
+    S step = R(0), previous = R(0);
+    for (int k = max(kTerms - 2, 1); k < kTerms; ++k) {
+      previous = std::exchange(step, newton * terms[k - 1] * quick_inverse(terms[k]));
+    }
+    if (!(abs1(step) <= kFarthest)) return start;
+    shift += radius * step;
+    if (abs1(step - previous) * abs1(step) <= kEpsilon<T>) break;
+  }
+  return shift;
+}
+
+template <class T>
+ShiftPair<Real<T>> refined_shifts(Rows<T> h, Range block) {
+  const TwoByTwo<T> corner = h.two_by_two(block.end - 2);
+  ComplexOf<T> shift = wilkinson_shift(corner);
+  const Range rows = influential_rows(h, block, shift);
+  if (rows.size() <= 2) return {shift, conj(shift)};
+  if constexpr (!kIsComplex<T>) {
+    if (shift.im == 0) {
+      const T first = refine_shift(h, rows, shift.re);
+      if (abs1(corner.c) <= std::sqrt(kEpsilon<T>) * abs1(first)) return {first, first};
+      return {first, refine_shift(h, rows, corner.a + corner.d - shift.re)};
+    }
+  }
+  shift = refine_shift(h, rows, shift);
+  return {shift, conj(shift)};
+}
+
+// Every so many fruitless sweeps, a shift unrelated to the eigenvalues breaks the symmetry that
+// holds the iteration. It is taken at the block's two ends in turn.
+template <class T>
+ShiftPair<Real<T>> choose_shifts(Rows<T> h, Range block, Index fruitless) {
+  using R = Real<T>;
+  constexpr Index kRefined = 5, kPatience = 10;
+  if (fruitless < kRefined) return refined_shifts(h, block);
+  const Index last = block.end - 1;
+  ComplexOf<T> shift = wilkinson_shift(h.two_by_two(last - 1));
+  if (fruitless % kPatience == 0) {
+    const bool at_top = fruitless / kPatience % 2 == 0;
+    const Index row = at_top ? block.begin + 2 : last, corner = at_top ? block.begin : last;
+    const R radius = abs1(h(row, row - 1)) + abs1(h(row - 1, row - 2));
+    shift = ComplexOf<T>(h(corner, corner)) + radius * ComplexOf<T>(R(0.78), R(0.63));
+  }
+  return {shift, conj(shift)};
+}
+
+}  // namespace
+}  // namespace hybrid::cpu::window
