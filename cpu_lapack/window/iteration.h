@@ -32,15 +32,14 @@ bool split_by_norm(Rows<T> h, Range block) {
   return true;
 }
 
-// The lowest row where a bulge can start because what it spills to the left is negligible. A
-// bulge from the block's top may underflow on its way through small entries.
+// The row where a sweep starts. A faint bulge may drown on its way from the block's top, so then,
+// or if the block is `slow`, it is the lowest row where the spill to the left is negligible.
 template <class T>
-Index lowest_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts) {
+Index choose_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts, bool slow) {
+  if (!slow && start_bulge(h, block.begin, shifts).strength() > std::sqrt(kEpsilon<T>))
+    return block.begin;
   for (Index row = block.end - Step<T>::kSpan; row > block.begin; --row) {
-    const Bulge<T> bulge = start_bulge(h, row, shifts);
-    Real<T> tail = 0;
-    for (int i = 1; i < Step<T>::kSpan; ++i) tail += abs1(bulge.x[i]);
-    const Real<T> spill = abs1(h(row, row - 1)) * (tail / (tail + abs1(bulge.x[0])));
+    const Real<T> spill = abs1(h(row, row - 1)) * start_bulge(h, row, shifts).strength();
     const Real<T> nearby =
         abs1(h(row - 1, row - 1)) + abs1(h(row, row)) + abs1(h(row + 1, row + 1));
     if (spill <= kEpsilon<T> * nearby) return row;
@@ -52,17 +51,15 @@ Index lowest_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts) {
 // block's order, or zero on failure.
 template <class T>
 Index converge_last(const Workspace<T>& w, Index end) {
-  // Most blocks converge before the search for a lower start would repay its cost.
-  constexpr Index kSweepsFromTop = 4;
-  constexpr Index kSweepsToStall = 45;
+  constexpr Index kSlow = 4, kStalled = 45;
   Range block{0, end};
   for (Index sweeps = 0; sweeps < 30 * max(w.n, 10); ++sweeps) {
     block = last_block(w.h, block);
     if (block.size() == 2) standardise_block(w, block.begin);
     if (block.size() <= 2) return w.block_before(end);
-    if (sweeps % kSweepsToStall == kSweepsToStall - 1 && split_by_norm(w.h, block)) continue;
+    if (sweeps % kStalled == kStalled - 1 && split_by_norm(w.h, block)) continue;
     const ShiftPair<Real<T>> shifts = choose_shifts(w.h, block, sweeps);
-    const Index start = sweeps < kSweepsFromTop ? block.begin : lowest_start(w.h, block, shifts);
+    const Index start = choose_start(w.h, block, shifts, sweeps >= kSlow);
     sweep(w, block, {start, end}, shifts);
   }
   return 0;

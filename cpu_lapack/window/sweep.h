@@ -14,6 +14,13 @@ namespace {
 template <class T>
 struct Bulge {
   T x[Step<T>::kSpan];
+
+  // Roughly the sine of the angle by which its step turns.
+  HYBRID_INLINE Real<T> strength() const {
+    Real<T> tail = 0;
+    for (int i = 1; i < Step<T>::kSpan; ++i) tail += abs1(x[i]);
+    return tail / (tail + abs1(x[0]));
+  }
 };
 
 template <class T>
