@@ -41,6 +41,9 @@ as_rocm() {
   ln -s ../compiler/lib/amdgcn "$1/amdgcn"
   ln -sr "$root"/compiler/lib/libamdhip64.so* "$1/lib"
   ln -sr "$root"/debian/usr/lib/*/librocblas.so "$1/lib"
+  # Without this file, clang leaves out HIP's mathematics.
+  sed -En 's/^#define (HIP_VERSION_(MAJOR|MINOR|PATCH)) /\1=/p' "$1/include/hip/hip_version.h" \
+    >"$1/bin/.hipVersion"
   # With the system's libstdc++, as Python will have loaded that and not conda's.
   cat >"$1/bin/amdclang++" <<END
 #!/bin/sh

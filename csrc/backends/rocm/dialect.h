@@ -17,7 +17,7 @@ struct Warp {
   static constexpr int kLanes = 32;
 #endif
 
-  // Costs nothing, unless the target or a compiler option contradicts kLanes.
+  // A target or compiler option that contradicts kLanes must not give wrong answers.
   HYBRID_KERNEL Warp() {
     if (__builtin_amdgcn_wavefrontsize() != kLanes) __builtin_trap();
   }
