@@ -28,7 +28,7 @@ Real<T> spike_tolerance(Rows<T> h, Range block, Real<T> coupling) {
 
 template <class T>
 bool is_decoupled(const Workspace<T>& w, Range block, Real<T> coupling) {
-  const Real<T> spike = max(abs1(w.h(block.begin, w.basis)), abs1(w.h(block.end - 1, w.basis)));
+  const Real<T> spike = max(abs1(w.spike(block.begin)), abs1(w.spike(block.end - 1)));
   return coupling * spike <= spike_tolerance(w.h, block, coupling);
 }
 
@@ -44,7 +44,7 @@ Real<T> predict_spike(const Workspace<T>& w, Range block, Index end) {
   C product = 0;
   R square = 0;
   const auto append = [&](Index i, C entry) __attribute__((always_inline)) {
-    product += entry * h(i, w.basis);
+    product += entry * w.spike(i);
     square += abs_squared(entry);
     for (Index j = (i + 1) & -kLanes<T>; j < end; j += kLanes<T>) {
       store(sums, 0, j, load(sums, 0, j).plus(entry, load(h, i, j)));
@@ -89,15 +89,16 @@ Index gather_deflated(const Workspace<T>& w, Range rows, Real<T> coupling) {
   return kept;
 }
 
+// From the bottom up, as the QR iteration finds the most nearly converged eigenvalues first.
 template <class T>
 std::vector<ComplexOf<T>> list_shifts(const Workspace<T>& w, Range rows) {
   std::vector<ComplexOf<T>> shifts;
   shifts.reserve(rows.size());
-  for (Index row = rows.begin; row < rows.end;) {
-    const Range block{row, row + w.block_from(row)};
+  for (Index end = rows.end; end > rows.begin;) {
+    const Range block{end - w.block_before(end), end};
     shifts.push_back(times_power_of_two(eigenvalue_of(w.h, block), -w.exponent));
     if (block.size() == 2) shifts.push_back(conj(shifts.back()));
-    row = block.end;
+    end = block.begin;
   }
   return shifts;
 }
@@ -105,7 +106,7 @@ std::vector<ComplexOf<T>> list_shifts(const Workspace<T>& w, Range rows) {
 template <class T>
 Deflation<T> deflate(Matrix<T> h, T coupling, Matrix<T> v) {
   const Workspace<T> w(h, h.rows, abs_max(coupling));
-  for (Index i = 0; i < w.n; ++i) w.h.set(i, w.basis + i, T(1));
+  w.load_identity();
   const Index unconverged = iterate(w);
   const Index kept =
       gather_deflated(w, {unconverged, w.n}, times_power_of_two(abs1(coupling), w.exponent));
@@ -114,7 +115,7 @@ Deflation<T> deflate(Matrix<T> h, T coupling, Matrix<T> v) {
   result.deflated = w.n - kept;
   result.shifts = list_shifts(w, {unconverged, kept});
   restore_hessenberg(w, kept);
-  if (kept > 0) result.coupling = coupling * w.h(0, w.basis);
+  if (kept > 0) result.coupling = coupling * w.spike(0);
   w.store_matrix(h);
   w.store_basis(v);
   return result;

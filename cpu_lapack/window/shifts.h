@@ -71,35 +71,49 @@ HYBRID_INLINE auto hyman_series(Rows<T> h, Range rows, S shift, Real<T> radius) 
   }
 }
 
-// The pole of y/f near `start`, by König's method: the ratios of successive terms of a power series
-// tend to its nearest pole. The order of convergence is the number of terms.
+template <class S>
+struct Pole {
+  S place;
+  double error;
+};
+
+// König's method: the ratios of successive terms of a power series tend to its nearest pole. It is
+// in double precision throughout, as subnormal powers would be slow.
+template <class S, int kTerms>
+HYBRID_INLINE auto nearest_pole(const Quotient<Pack<S, kTerms>>& series) {
+  using Wide = std::conditional_t<kIsComplex<S>, Complex<double>, double>;
+  const auto wide = [](S x) { return from_parts<Wide>(real(x), imag(x)); };
+  const auto& [y, f] = series;
+  const Wide slope = Wide(1) / wide(f.lane(1)), newton = wide(f.lane(0)) * slope;
+  if (abs_squared(newton) <= kEpsilon<S> / 1024) return Pole<Wide>{-newton, 0};
+
+  // In units of Newton's step, the terms of y/f are all of one size.
+  const double scale = 1 / double(abs1(y.lane(0)));
+  Wide divisor[kTerms], terms[kTerms], power = 1;
+  for (int k = 0; k < kTerms; ++k) {
+    if (k + 1 < kTerms) divisor[k + 1] = wide(f.lane(k + 1)) * slope * power;
+    terms[k] = wide(y.lane(k)) * scale * power;
+    for (int i = k; i >= 1; --i) terms[k] -= divisor[i] * terms[k - i];
+    power *= newton;
+  }
+  Wide place = 0, previous = 0;
+  for (int k = max(kTerms - 2, 1); k < kTerms; ++k) {
+    previous = std::exchange(place, newton * terms[k - 1] * quick_inverse(terms[k]));
+  }
+  return Pole<Wide>{place, abs1(place - previous) * abs1(place)};
+}
+
 template <class S, class T>
 S refine_shift(Rows<T> h, Range rows, S start) {
-  using R = Real<T>;
-  constexpr int kTerms = kTile<T>, kRounds = kTerms >= 8 ? 2 : 3;
-  constexpr R kFarthest = 8;
-  const R radius = abs1(start) + abs1(h(rows.end - 1, rows.end - 2));
+  constexpr int kRounds = kTile<T> >= 8 ? 2 : 3;
+  constexpr double kFarthest = 8;
+  const Real<T> radius = abs1(start) + abs1(h(rows.end - 1, rows.end - 2));
   S shift = start;
   for (int round = 0; round < kRounds; ++round) {
-    const auto [y, f] = hyman_series(h, rows, shift, radius);
-    // In units of Newton's step, the quotient's terms are all of one size.
-    const R scale = 1 / abs1(f.lane(1));
-    const S slope = conj(f.lane(1) * scale) * (scale / abs_squared(f.lane(1) * scale));
-    const S newton = f.lane(0) * slope;
-    S divisor[kTerms], terms[kTerms], power = R(1);
-    for (int k = 0; k < kTerms; ++k) {
-      if (k + 1 < kTerms) divisor[k + 1] = f.lane(k + 1) * slope * power;
-      terms[k] = y.lane(k) * slope * radius * power;
-      for (int i = k; i >= 1; --i) terms[k] -= divisor[i] * terms[k - i];
-      power *= newton;
-    }
-    S step = R(0), previous = R(0);
-    for (int k = max(kTerms - 2, 1); k < kTerms; ++k) {
-      previous = std::exchange(step, newton * terms[k - 1] * quick_inverse(terms[k]));
-    }
-    if (!(abs1(step) <= kFarthest)) return start;
-    shift += radius * step;
-    if (abs1(step - previous) * abs1(step) <= kEpsilon<T>) break;
+    const auto [place, error] = nearest_pole(hyman_series(h, rows, shift, radius));
+    if (!(abs1(place) <= kFarthest)) return start;
+    shift += radius * from_parts<S>(real(place), imag(place));
+    if (error <= kEpsilon<T>) break;
   }
   return shift;
 }

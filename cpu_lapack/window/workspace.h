@@ -18,6 +18,8 @@ template <class T>
 struct Workspace {
   using R = Real<T>;
   static constexpr Index kSpareRows = 2;
+  // Z is stored times this. Its entries may decay fast, and subnormal ones are slow on many CPUs.
+  static constexpr R kLift = R(0x1p96);
 
   Index n;
   Index basis;  // the column where Zᴴ starts
@@ -59,14 +61,20 @@ struct Workspace {
   bool has_basis() const { return width > basis; }
   T unscaled(T x) const { return x * power_of_two<R>(-exponent); }
 
+  // The first column of Zᴴ.
+  T spike(Index row) const { return h(row, basis) * (1 / kLift); }
+
+  void load_identity() const {
+    for (Index i = 0; i < n; ++i) h.set(i, basis + i, T(kLift));
+  }
   void load_basis(Matrix<T> z) const {
     for (Index j = 0; j < z.cols; ++j) {
-      for (Index i = 0; i < z.rows; ++i) h.set(j, basis + i, conj(z(i, j)));
+      for (Index i = 0; i < z.rows; ++i) h.set(j, basis + i, conj(z(i, j)) * kLift);
     }
   }
   void store_basis(Matrix<T> z) const {
     for (Index j = 0; j < z.cols; ++j) {
-      for (Index i = 0; i < z.rows; ++i) z(i, j) = conj(h(j, basis + i));
+      for (Index i = 0; i < z.rows; ++i) z(i, j) = conj(h(j, basis + i)) * (1 / kLift);
     }
   }
   void store_matrix(Matrix<T> target) const {

@@ -1,7 +1,7 @@
 // Plane rotations and the eigenproblem of order two, for host and device code alike.
 #pragma once
 
-#include "device/scalar.h"
+#include "kernels/common/reflector.h"
 
 namespace hybrid {
 
@@ -23,8 +23,7 @@ struct Rotation {
 // Whether a sum of squares has lost nothing that matters to underflow, and is far from overflow.
 template <class R>
 HYBRID_INLINE bool is_safe_square(R square) {
-  constexpr R kLeast = kSmallestNormal<R> / kEpsilon<R>;
-  return square >= kLeast && square <= 1 / kLeast;
+  return square >= kNegligible<R> && square <= 1 / kNegligible<R>;
 }
 
 // The rotation that takes (x, y) to (r, 0). Overwrites x with r.
