@@ -36,6 +36,14 @@ void copy(Queue& queue, In<T> from, Matrix<T> to) {
   }
 }
 
+// Waits for the queue, and returns one value from device memory.
+template <class T>
+T fetch(Queue& queue, const T* on_device) {
+  T value;
+  copy(queue, dense(on_device, 1), dense(&value, 1));
+  return value;
+}
+
 // c = alpha·a·b + beta·c. If a has no columns, beta must be 1.
 template <class T>
 void gemm(Queue& queue, double alpha, Exactly<Factor<T>> a, Exactly<Factor<T>> b, double beta,

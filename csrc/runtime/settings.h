@@ -15,7 +15,7 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
 
 // X(name, default, least, most). A solver may lower a value to fit the device or the matrix.
 #define HYBRID_FOR_EACH_PARAMETER(X) \
-  X(balance_block, 64, 1, 128)       \
+  X(balance_block, 64, 1, 64)        \
   X(panel_width, 32, 1, 256)         \
   X(deflation_window, 64, 4, 96)     \
   X(shifts, 48, 2, 96)               \

@@ -70,8 +70,9 @@ struct Reflector3 {
   }
   // x ← x·H for a row x
   HYBRID_INLINE void apply_from_right(T& x0, T& x1, T& x2) const {
-    Reflector3{conj(tau), conj(v1), conj(v2)}.apply_from_left(x0, x1, x2);
+    conjugated().apply_from_left(x0, x1, x2);
   }
+  HYBRID_INLINE Reflector3 conjugated() const { return {conj(tau), conj(v1), conj(v2)}; }
 };
 
 // The reflector for (x0, x1, x2), at any scale. Overwrites x0 with what it leaves there.
