@@ -42,16 +42,22 @@ window::Routines<T> chosen_routines() {
   return window::baseline_routines<T>();
 }
 
+struct alignas(window::kCacheLine) Line {
+  char bytes[window::kCacheLine];
+};
+thread_local std::vector<Line> scratch_lines;
+
 }  // namespace
 
-void* window::scratch(std::size_t bytes) {
-  struct alignas(kCacheLine) Line {
-    char bytes[kCacheLine];
-  };
-  thread_local std::vector<Line> lines;
-  const std::size_t count = ceil_div(bytes, kCacheLine);
-  if (lines.size() < count) lines = std::vector<Line>(count);
-  return lines.data();
+window::Scratch::Scratch(std::size_t bytes) {
+  const std::size_t count = ceil_div(bytes, sizeof(Line));
+  if (scratch_lines.size() < count) scratch_lines = std::vector<Line>(count);
+  data_ = scratch_lines.data();
+}
+
+window::Scratch::~Scratch() {
+  constexpr std::size_t kMostKept = (4 << 20) / sizeof(Line);
+  if (scratch_lines.size() > kMostKept) scratch_lines = std::vector<Line>();
 }
 
 template <class T>

@@ -12,9 +12,9 @@
 
 namespace hybrid::cpu {
 
-// Overwrites the Hessenberg matrix h with its Schur form Vᴴ·h·V, and z with z·V. An empty z asks
-// for the eigenvalues alone: only h's diagonal blocks are then meaningful. False if it did not
-// converge.
+// Overwrites the Hessenberg matrix h with its Schur form Vᴴ·h·V, and z with z·V. z's entries are at
+// most about one in size. An empty z asks for the eigenvalues alone: only h's diagonal blocks are
+// then meaningful. False if it did not converge.
 template <class T>
 bool small_schur(Matrix<T> h, Matrix<T> z);
 

@@ -77,13 +77,5 @@ Index iterate(const Workspace<T>& w) {
   return end;
 }
 
-// The eigenvalue of a diagonal block of the Schur form; of a pair, the one above the axis.
-template <class T>
-ComplexOf<T> eigenvalue_of(Rows<T> h, Range block) {
-  const Index i = block.begin;
-  if (block.size() == 1) return h(i, i);
-  return {real(h(i, i)), std::sqrt(abs1(h(i, i + 1))) * std::sqrt(abs1(h(i + 1, i)))};
-}
-
 }  // namespace
 }  // namespace hybrid::cpu::window

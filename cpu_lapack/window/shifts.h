@@ -14,15 +14,6 @@ namespace {
 // The largest order of B.
 constexpr Index kShiftRows = 32;
 
-template <class T>
-HYBRID_INLINE T quick_inverse(T x) {
-  if constexpr (kIsComplex<T>) {
-    return conj(x) * (1 / abs_squared(x));
-  } else {
-    return 1 / x;
-  }
-}
-
 // The last rows of `block`, up to where the subdiagonal has damped their tie to the rest away.
 template <class T>
 Range influential_rows(Rows<T> h, Range block, ComplexOf<T> shift) {

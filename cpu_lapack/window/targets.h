@@ -29,8 +29,19 @@ namespace hybrid::cpu::window {
 
 inline constexpr int kCacheLine = 64;
 
-// The calling thread's work area, aligned to a cache line. Valid until its next call.
-void* scratch(std::size_t bytes);
+// A work area, aligned to a cache line. A thread has one at a time, and keeps a small one's memory.
+class Scratch {
+ public:
+  explicit Scratch(std::size_t bytes);
+  ~Scratch();
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+
+  void* data() const { return data_; }
+
+ private:
+  void* data_;
+};
 
 template <class T>
 struct Routines {

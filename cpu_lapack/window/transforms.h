@@ -6,13 +6,24 @@
 namespace hybrid::cpu::window {
 namespace {
 
+// 1/x with no guard against overflow: for estimates only.
+template <class T>
+HYBRID_INLINE T quick_inverse(T x) {
+  if constexpr (kIsComplex<T>) {
+    return conj(x) * (1 / abs_squared(x));
+  } else {
+    return 1 / x;
+  }
+}
+
 // The real reflector I - tau·v·vᵀ, with v = (1, v1, v2). By default, the identity.
 template <class R>
 struct ShortReflector {
   static constexpr int kSpan = 3;
   R v1 = 0, v2 = 0, tau = 0, tau_v1 = 0, tau_v2 = 0;
 
-  // The reflector that takes (x, y, z) to (beta, 0, 0). Overwrites x with beta.
+  // The reflector that takes (x, y, z) to (beta, 0, 0). Overwrites x with beta. A sweep waits for
+  // this at every step, so it has a shorter chain of operations than make_reflector.
   HYBRID_INLINE static ShortReflector make(R& x, R y, R z) {
     const R square = x * x + y * y + z * z;
     if (__builtin_expect(is_safe_square(square), 1)) return with_norm(x, y, z, std::sqrt(square));

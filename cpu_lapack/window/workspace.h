@@ -24,29 +24,23 @@ struct Workspace {
   Index n;
   Index basis;  // the column where Zᴴ starts
   Index width;  // and where it ends
+  Scratch memory;
   Rows<T> h;
-  Rows<T> spare;   // kSpareRows rows as wide as h's
-  Step<T>* steps;  // those of one sweep, by row
-  int exponent;    // H is the caller's matrix times 2^exponent
+  Rows<T> spare;     // kSpareRows rows as wide as h's
+  Step<T>* steps;    // those of one sweep, by row
+  int exponent = 0;  // H is the caller's matrix times 2^exponent
 
   // Copies the Hessenberg matrix `source`, scaled up until it or `neighbour` has an entry of at
   // least one. Z has `basis_rows` rows, and starts as zero.
   Workspace(Matrix<T> source, Index basis_rows, R neighbour = 0)
       : n(source.rows),
         basis(round_up(n, kLanes<T>)),
-        width(basis + round_up(basis_rows, kLanes<T>)) {
-    // An odd number of cache lines spreads a column over all of the cache's sets.
-    constexpr Index kLine = kCacheLine / sizeof(R);
-    const Index stride = (ceil_div(width * Pack<T>::kParts, kLine) | 1) * kLine;
-    const Index rows = round_up(n, kTile<T>) + 2;
-    const Index bytes = (rows + kSpareRows) * stride * sizeof(R);
-    R* memory = static_cast<R*>(scratch(bytes + (n + kTile<T>)*sizeof(Step<T>)));
-    std::memset(memory, 0, bytes);
-    h = {memory, stride, width};
-    spare = {h.at(rows, 0), stride, width};
-    steps = reinterpret_cast<Step<T>*>(spare.at(kSpareRows, 0));
-
-    exponent = 0;
+        width(basis + round_up(basis_rows, kLanes<T>)),
+        memory(bytes_of_rows() + round_up(n, kTile<T>) * sizeof(Step<T>)),
+        h{static_cast<R*>(memory.data()), stride(), width},
+        spare{h.at(padded_rows(), 0), h.stride, width},
+        steps(reinterpret_cast<Step<T>*>(spare.at(kSpareRows, 0))) {
+    std::memset(h.data, 0, bytes_of_rows());
     R largest = neighbour;
     for (Index j = 0; j < n && largest < 1; ++j) {
       for (Index i = 0; i < min(j + 2, n); ++i) largest = max(largest, abs_max(source(i, j)));
@@ -88,7 +82,24 @@ struct Workspace {
   // The order of the diagonal block that starts, or ends, at a row of the Schur form.
   Index block_from(Index row) const { return !kIsComplex<T> && h(row + 1, row) != T(0) ? 2 : 1; }
   Index block_before(Index end) const { return end >= 2 ? block_from(end - 2) : 1; }
+
+ private:
+  // An odd number of cache lines spreads a column over all of the cache's sets.
+  Index stride() const {
+    constexpr Index kLine = kCacheLine / sizeof(R);
+    return (ceil_div(width * Pack<T>::kParts, kLine) | 1) * kLine;
+  }
+  Index padded_rows() const { return round_up(n, kTile<T>) + 2; }
+  Index bytes_of_rows() const { return (padded_rows() + kSpareRows) * stride() * sizeof(R); }
 };
+
+// The eigenvalue of a diagonal block of the Schur form; of a pair, the one above the axis.
+template <class T>
+ComplexOf<T> eigenvalue_of(Rows<T> h, Range block) {
+  const Index i = block.begin;
+  if (block.size() == 1) return h(i, i);
+  return {real(h(i, i)), std::sqrt(abs1(h(i, i + 1))) * std::sqrt(abs1(h(i + 1, i)))};
+}
 
 // Multiplies the rows from `row` on by g from the left. The columns end with a whole vector.
 template <class T, class Transform>
