@@ -57,12 +57,14 @@ Attribute attribute_of(const xf::Dictionary& all, std::string_view name) {
 
 Arena::Source scratch_source(xf::ScratchAllocator& scratch) {
   return [&scratch](Index bytes) {
-    const std::optional<void*> memory = scratch.Allocate(bytes, Arena::kAlignment);
+    // XLA refuses to promise more than 16 bytes of alignment.
+    const std::optional<void*> memory = scratch.Allocate(bytes + Arena::kAlignment);
     if (!memory)
       throw std::runtime_error("out of device memory: cannot allocate " + std::to_string(bytes) +
                                " bytes of workspace");
+    const auto aligned = round_up(reinterpret_cast<std::uintptr_t>(*memory), Arena::kAlignment);
     // The allocator frees it when the handler returns.
-    return std::shared_ptr<char>(static_cast<char*>(*memory), [](char*) {});
+    return std::shared_ptr<char>(reinterpret_cast<char*>(aligned), [](char*) {});
   };
 }
 

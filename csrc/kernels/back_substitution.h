@@ -79,7 +79,7 @@ class VectorInTile {
   static constexpr bool kIsPair = kIsComplex<V> && !kIsComplex<T>;
   // No solved entry exceeds 2^kLargestExponent by much, so the GEMM updates cannot overflow.
   static constexpr int kLargestExponent = kLargestEntryExponent<T> - 4;
-  static constexpr R kTolerableGrowth = 256;
+  static constexpr R kTolerableGrowth = 32;
 
  public:
   HYBRID_KERNEL VectorInTile(const SolveTile<T>& kernel, Block& block, Tile<T> t, V* x,

@@ -15,6 +15,14 @@ class Report {
   const char* stage() const { return stage_; }
   // Adds to a named tally, such as "sweeps".
   void count(const char* name, double amount = 1) { add(counts_, name, amount); }
+  // Returns work(), and adds its microseconds to a tally.
+  template <class Work>
+  auto timed(const char* name, Work work) {
+    const auto start = Clock::now();
+    auto result = work();
+    count(name, std::chrono::duration<double, std::micro>(Clock::now() - start).count());
+    return result;
+  }
   // "balance=0.1ms schur=20.3ms total=20.4ms sweeps=12", without the stage that is still open.
   std::string summary() const;
 

@@ -74,7 +74,8 @@ class MultishiftQr {
     fetched_.synchronize();
 
     const WindowHeader<T> header = *header_;
-    const cpu::Deflation<T> deflation = cpu::deflate_window(copy, header.coupling, transform);
+    const cpu::Deflation<T> deflation = session_.report().timed(
+        "window_us", [&] { return cpu::deflate_window(copy, header.coupling, transform); });
     idle_rounds_ = deflation.deflated > 0 ? 0 : idle_rounds_ + 1;
     const Range block{header.top, active_.end - deflation.deflated};
     const Range pairs = plan_sweeps(block, deflation, copy);

@@ -1,0 +1,161 @@
+// UpdateWindows on the double-precision tensor cores. Single precision is widened to use them too.
+//
+// A warp holds its lines in registers, so it can overwrite them with no copy in shared memory.
+#pragma once
+
+namespace hybrid {
+namespace gpu {
+
+// A 16×8 product. A lane holds rows g and g + 8, and columns 2t and 2t + 1, for g = lane / 4 and
+// t = lane % 4.
+struct ProductTile {
+  double upper[2] = {}, lower[2] = {};
+
+  // Adds a 16×4 times a 4×8 matrix, of which a lane holds entries (g, t), (g + 8, t) and (t, g).
+  HYBRID_KERNEL void add([[maybe_unused]] double a_upper, [[maybe_unused]] double a_lower,
+                         [[maybe_unused]] double b) {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
+        "{%0,%1,%2,%3};"
+        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
+        : "d"(a_upper), "d"(a_lower), "d"(b));
+#elif __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(upper[0]), "+d"(upper[1])
+        : "d"(a_upper), "d"(b));
+    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+        : "+d"(lower[0]), "+d"(lower[1])
+        : "d"(a_lower), "d"(b));
+#else
+    __trap();
+#endif
+  }
+};
+
+// For windows of at most kSize rows. A tile's upper and lower rows are two sets of real lines, or
+// the two parts of one set of complex ones.
+template <class T, int kSize>
+struct UpdateOnTensorCores {
+  using Wide = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
+  static constexpr int kThreads = 256;
+  static constexpr int kLinesPerWarp = kIsComplex<T> ? 8 : 16;
+  static constexpr int kLinesPerBlock = kThreads / 32 * kLinesPerWarp;
+  static constexpr int kStride = kSize + 4;  // free of bank conflicts
+  static constexpr int kTilesAtOnce = kIsComplex<T> ? 2 : 4;
+  UpdateWindows<T> update;
+
+  Grid grid() const {
+    return {update.block_count(kLinesPerBlock), kThreads, shared_bytes_for<Wide>(kStride * kSize)};
+  }
+
+  HYBRID_KERNEL void operator()(Block& block) const {
+    const Tile<Wide> u{SharedMemory(block).take<Wide>(0), kStride};
+    const int g = block.lane() / 4, t = block.lane() % 4;
+    const int line = block.warp() * kLinesPerWarp + g;
+    const Range mine = update.windows_of(block.index(), kLinesPerBlock);
+    for (Index i = mine.begin; i < mine.end; ++i) {
+      const int size = update.windows[i].size;
+      const Lines<T> lines = update.lines_of(block.index(), kLinesPerBlock, update.windows[i]);
+      if (lines.count <= 0) continue;
+      block.sync();
+      Real<T> upper[kSize / 4], lower[kSize / 4];
+      HYBRID_UNROLL
+      for (int step = 0; step < kSize / 4; ++step) {
+        const int k = 4 * step + t;
+        const T first = line < lines.count && k < size ? lines(line, k) : T(0);
+        upper[step] = real(first);
+        if constexpr (kIsComplex<T>) {
+          lower[step] = imag(first);
+        } else {
+          lower[step] = line + 8 < lines.count && k < size ? lines(line + 8, k) : T(0);
+        }
+      }
+      load_transform(block, update.transforms[i], size, lines.conjugate, u);
+      block.sync();
+      if (block.warp() * kLinesPerWarp >= lines.count) continue;
+
+      for (int first = 0; first < size; first += 8 * kTilesAtOnce) {
+        ProductTile by_real[kTilesAtOnce], by_imag[kTilesAtOnce];
+        HYBRID_UNROLL
+        for (int step = 0; step < kSize / 4; ++step) {
+          HYBRID_UNROLL
+          for (int tile = 0; tile < kTilesAtOnce; ++tile) {
+            const Wide b = u(4 * step + t, first + 8 * tile + g);
+            by_real[tile].add(upper[step], lower[step], real(b));
+            if constexpr (kIsComplex<T>) by_imag[tile].add(upper[step], lower[step], imag(b));
+          }
+        }
+        HYBRID_UNROLL
+        for (int tile = 0; tile < kTilesAtOnce; ++tile) {
+          store(by_real[tile], by_imag[tile], lines, line, first + 8 * tile + 2 * t, size);
+        }
+      }
+    }
+  }
+
+ private:
+  HYBRID_KERNEL static void load_transform(Block& block, Matrix<const T> from, int size,
+                                           bool conjugate, Tile<Wide> u) {
+    constexpr int kLoads = kSize * kSize / kThreads / (kSize > 64 || kIsComplex<T> ? 2 : 1);
+    for (int first = block.thread(); first < kSize * kSize; first += kLoads * kThreads) {
+      T entries[kLoads];
+      HYBRID_UNROLL
+      for (int l = 0; l < kLoads; ++l) {
+        const int i = (first + l * kThreads) % kSize, j = (first + l * kThreads) / kSize;
+        entries[l] = i < size && j < size ? from.data[i + j * int(from.stride)] : T(0);
+      }
+      HYBRID_UNROLL
+      for (int l = 0; l < kLoads; ++l) {
+        const int i = (first + l * kThreads) % kSize, j = (first + l * kThreads) / kSize;
+        u(i, j) =
+            from_parts<Wide>(real(entries[l]), conjugate ? -imag(entries[l]) : imag(entries[l]));
+      }
+    }
+  }
+
+  HYBRID_KERNEL static void store(const ProductTile& by_real, const ProductTile& by_imag,
+                                  Lines<T> lines, int line, int first, int size) {
+    using R = Real<T>;
+    HYBRID_UNROLL
+    for (int e = 0; e < 2; ++e) {
+      if (first + e >= size || line >= lines.count) continue;
+      if constexpr (kIsComplex<T>) {
+        lines(line, first + e) = {R(by_real.upper[e] - by_imag.lower[e]),
+                                  R(by_real.lower[e] + by_imag.upper[e])};
+      } else {
+        lines(line, first + e) = R(by_real.upper[e]);
+        if (line + 8 < lines.count) lines(line + 8, first + e) = R(by_real.lower[e]);
+      }
+    }
+  }
+};
+
+// Only the data-centre chips have fast ones, and only code built for 8.0 or later can use them.
+template <class K>
+bool has_fast_tensor_cores(const Properties& properties) {
+  if (properties.major < 8 || properties.major > 10 || properties.minor != 0) return false;
+  static const bool compiled = [] {
+    cudaFuncAttributes attributes;
+    HYBRID_GPU_CALL(FuncGetAttributes, &attributes, entry<K>);
+    return attributes.ptxVersion >= 80;
+  }();
+  return compiled;
+}
+
+}  // namespace gpu
+
+template <class T>
+void run_kernel(Queue& queue, const Grid& grid, const UpdateWindows<T>& update) {
+  using Small = gpu::UpdateOnTensorCores<T, 64>;
+  using Large = gpu::UpdateOnTensorCores<T, 96>;
+  const auto run = [&](const auto& kernel) { run_kernel(queue, kernel.grid(), kernel); };
+  if (!gpu::has_fast_tensor_cores<Small>(static_cast<gpu::StreamQueue&>(queue).properties())) {
+    run_kernel<UpdateWindows<T>>(queue, grid, update);
+  } else if (update.largest_window() <= 64) {
+    run(Small{update});
+  } else {
+    run(Large{update});
+  }
+}
+
+}  // namespace hybrid
