@@ -2,11 +2,9 @@
 
 import argparse
 import dataclasses
-import fnmatch
 import functools
 import json
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -21,7 +19,8 @@ import _hybrid_native as native
 import hybrid
 from benchmarks import inputs
 from hybrid import _options
-from hybrid._contract import Report, check_eig, check_pivoted_qr
+from hybrid._cli.workloads import OPERATIONS, timed_runs
+from hybrid._contract import Report
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,23 +30,22 @@ class Call:
     solve: Callable[[Any], Any]
     check: Callable[..., Report]
 
+    @classmethod
+    def of(cls, operation: str, solve: Callable[[Any], Any] | None = None, **how: bool) -> "Call":
+        usual = OPERATIONS[operation]
+        return cls(solve or usual.ours, functools.partial(usual.check, **how))
 
-LEFT_AND_RIGHT = Call(
-    lambda a: hybrid.eig(a, left=True),
-    lambda a, w, u, v: check_eig(a, w, v, left=u, independence=True),
+
+LEFT_AND_RIGHT = Call.of("eig_left_right", independence=True)
+UNBALANCED = Call.of(
+    "eig_left_right", functools.partial(hybrid.eig, left=True, balance=False), balanced=False
 )
-UNBALANCED = Call(
-    lambda a: hybrid.eig(a, left=True, balance=False),
-    lambda a, w, u, v: check_eig(a, w, v, left=u, balanced=False),
-)
-VALUES = Call(lambda a: (hybrid.eigvals(a),), check_eig)
-THROUGH_JAX = Call(jnp.linalg.eig, functools.partial(check_eig, independence=True))
-PIVOTED_QR = Call(lambda a: hybrid.pivoted_qr(a), check_pivoted_qr)
+THROUGH_JAX = Call.of("eig", jnp.linalg.eig, independence=True)
 
 TABLES = {
-    "EIG_CASES": {"eig": LEFT_AND_RIGHT, "eigvals": VALUES},
+    "EIG_CASES": {"eig": LEFT_AND_RIGHT, "eigvals": Call.of("eigvals")},
     "LARGE_EIG_CASES": {"eig": LEFT_AND_RIGHT},
-    "QRCP_CASES": {"pivoted_qr": PIVOTED_QR},
+    "QRCP_CASES": {"pivoted_qr": Call.of("pivoted_qr")},
 }
 
 
@@ -73,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     jax.config.update("jax_enable_x64", True)
     try:
-        cases = [case for case in _cases(arguments) if _is_chosen(case[0], arguments)]
+        cases = [case for case in _cases(arguments) if inputs.is_chosen(case[0], arguments)]
         if not cases:
             raise ValueError("nothing to check; give --cases or --matrices, and see --only")
         matrices = _on_all_cores(lambda case: jnp.asarray(inputs.as_inexact(case[1]())), cases)
@@ -108,17 +106,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that it has")
     parser.add_argument("--matrices", type=Path, help="a folder of Matrix Market files")
     parser.add_argument("--methods", nargs="+", choices=_options.METHODS, default=["auto"])
-    parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help="case names")
-    parser.add_argument("--skip", nargs="+", default=[], metavar="PATTERN", help="case names")
+    inputs.add_name_filters(parser)
     parser.add_argument("--json", type=Path, help="write every ratio and time here")
     return parser
-
-
-def _is_chosen(name: str, arguments: argparse.Namespace) -> bool:
-    def matches(patterns: list[str]) -> bool:
-        return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-
-    return matches(arguments.only) and not matches(arguments.skip)
 
 
 def _cases(
@@ -166,15 +156,11 @@ def _compile(trial: Trial) -> jax.stages.Compiled:
 
 
 def _solve_twice(trial: Trial, program: jax.stages.Compiled) -> None:
-    times = []
     try:
-        for _ in range(2):
-            start = time.perf_counter()
-            trial.runs.append(jax.block_until_ready(program(trial.a)))
-            times.append(time.perf_counter() - start)
-        trial.seconds = min(times)
-    except jax.errors.JaxRuntimeError as error:
-        trial.runs.clear()
+        runs = list(timed_runs(lambda: jax.block_until_ready(program(trial.a)), 0, least=2))
+        trial.seconds = min(seconds for seconds, _ in runs)
+        trial.runs = [results for _, results in runs]
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
         trial.report.violations.append(str(error))
 
 

@@ -1,5 +1,7 @@
-"""Matrices from the user's files."""
+"""Matrices from the user's files, and the choice among them."""
 
+import argparse
+import fnmatch
 import functools
 import runpy
 from pathlib import Path
@@ -8,6 +10,19 @@ from typing import Any
 import numpy as np
 import scipy.io
 import scipy.sparse
+
+
+def add_name_filters(parser: argparse.ArgumentParser) -> None:
+    shared: dict[str, Any] = {"nargs": "+", "metavar": "PATTERN"}
+    parser.add_argument("--only", default=["*"], help="run the cases whose names match", **shared)
+    parser.add_argument("--skip", default=[], help="leave out those whose names match", **shared)
+
+
+def is_chosen(name: str, given: argparse.Namespace) -> bool:
+    def matches(patterns: list[str]) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+    return matches(given.only) and not matches(given.skip)
 
 
 @functools.cache

@@ -111,16 +111,19 @@ def has_devices(platform: str) -> bool:
 
 def default_platform() -> str:
     """Where JAX puts arrays, by the platform's own name: JAX calls them all "gpu"."""
-    return next(filter(has_devices, GPU_PLATFORMS), "cpu") if _on_gpu() else "cpu"
+    if jax.default_backend() == "cpu":
+        return "cpu"
+    return next(filter(has_devices, GPU_PLATFORMS), "cpu")
 
 
-def _on_gpu() -> bool:
-    return jax.default_backend() != "cpu"
+def _is_on_cpu_by_default() -> bool:
+    """Whether JAX runs on the CPU without having been told to."""
+    return not jax.config.values["jax_platforms"] and jax.default_backend() == "cpu"
 
 
-def unused_gpus() -> list[str]:
+def _unused_gpus() -> list[str]:
     """A message for each kind of GPU that this machine has, but neither JAX nor hybrid drives."""
-    if jax.config.jax_platforms or _on_gpu():  # type: ignore[attr-defined]
+    if not _is_on_cpu_by_default():
         return []
     return [
         f"This machine has a GPU ({path}), but hybrid runs on the CPU: its {name} plugin is not "
@@ -141,5 +144,5 @@ def check_can_run(platform: str, backend: str) -> None:
     if has_devices(platform):
         require(backend)
     if backend == "cpu":
-        for message in unused_gpus():
+        for message in _unused_gpus():
             warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -34,11 +34,11 @@ def _inverse_gaps(w: jax.Array, broadening: ArrayLike) -> jax.Array:
     diagonal = jnp.broadcast_to(jnp.eye(w.shape[-1], dtype=bool), gap.shape)
     gap = jnp.where(diagonal, 1, gap)
     width = jnp.sqrt(lax.stop_gradient(jnp.asarray(broadening, w.real.dtype)))
-    # |δ|² may overflow or underflow where 1/δ does not.
-    scale = jnp.maximum(jnp.abs(lax.stop_gradient(gap)), width)
-    x, y = gap.real / scale, gap.imag / scale
-    denominator = (x * x + y * y + (width / scale) ** 2) * scale
-    return jnp.where(diagonal, 0, lax.complex(x / denominator, -y / denominator))
+    # |δ|² may overflow or underflow where 1/δ does not. XLA would merge two divisions, so multiply.
+    scale = 1 / jnp.maximum(jnp.abs(lax.stop_gradient(gap)), width)
+    x, y = gap.real * scale, gap.imag * scale
+    factor = scale * lax.reciprocal(x * x + y * y + (width * scale) ** 2)
+    return jnp.where(diagonal, 0, lax.complex(x * factor, -y * factor))
 
 
 def _drift_from_normalisation(v: jax.Array, dv: jax.Array) -> jax.Array:

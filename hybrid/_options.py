@@ -4,7 +4,7 @@ import contextlib
 import functools
 import operator
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -150,15 +150,28 @@ def _parse_flag(text: str) -> bool:
     return TRUTH_WORDS[_one_of("value", text, tuple(TRUTH_WORDS))]
 
 
-def parse_parameters(text: str) -> dict[str, int]:
-    """Reads "panel_width=32,shifts=48"."""
-    parameters = {}
-    for item in filter(str.strip, text.split(",")):
+def _parse_pairs(items: Iterable[str]) -> dict[str, str]:
+    pairs = {}
+    for item in filter(str.strip, items):
         name, equals, value = item.partition("=")
         if not equals:
             raise ValueError(f"expected name=value, got {item!r}")
-        parameters[name.strip()] = _parse_integer(value)
-    return parameters
+        pairs[name.strip()] = value.strip()
+    return pairs
+
+
+def _parse_parameters(text: str) -> dict[str, int]:
+    return {name: _parse_integer(value) for name, value in _parse_pairs(text.split(",")).items()}
+
+
+def parse_words(words: Iterable[str]) -> dict[str, Any]:
+    """Checked arguments for `options`, from words such as "method=panel" and "shifts=32"."""
+    pairs = _parse_pairs(words)
+    arguments = {name: _PARSERS[name](pairs.pop(name)) for name in _PARSERS if name in pairs}
+    if pairs:
+        arguments["parameters"] = {name: _parse_integer(value) for name, value in pairs.items()}
+    _checked(**arguments)
+    return arguments
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
@@ -166,5 +179,5 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     "host_threads": _parse_integer,
     "backend": str,
     "log": _parse_flag,
-    "parameters": parse_parameters,
+    "parameters": _parse_parameters,
 }

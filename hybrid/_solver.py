@@ -21,11 +21,15 @@ def as_matrices(function: str, a: ArrayLike, *, square: bool = False) -> jax.Arr
         raise ValueError(f"{function} needs square matrices, got shape {a.shape}")
     if jnp.isdtype(a.dtype, ("bool", "integral")):
         return a.astype(_jax_private.to_inexact_dtype(a.dtype))
-    if a.dtype.name not in _tuning.DTYPES:
-        raise TypeError(
-            f"{function} does not support {a.dtype}; convert to one of {', '.join(_tuning.DTYPES)}"
-        )
+    _check_dtype(function, a.dtype)
     return a
+
+
+def _check_dtype(function: str, dtype: np.dtype) -> None:
+    if dtype.name not in _tuning.DTYPES:
+        raise TypeError(
+            f"{function} does not support {dtype}; convert to one of {', '.join(_tuning.DTYPES)}"
+        )
 
 
 class Solver:
@@ -83,6 +87,7 @@ class Solver:
         **attributes: Any,
     ) -> Sequence[Any]:
         """Emits the call. Also lowers a JAX primitive with the same operands and results."""
+        _check_dtype(self.primitive.name, ctx.avals_in[0].dtype)
         settings = _options.as_attributes(_options.current() if options is None else options)
         _backends.check_can_run(platform, settings.get("backend", platform))
         _tuning.load()

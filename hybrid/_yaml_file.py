@@ -1,5 +1,6 @@
 """Reads YAML that people type. Every error names the file, the line and the key."""
 
+import codecs
 import dataclasses
 import decimal
 from collections.abc import Collection
@@ -17,16 +18,19 @@ class FileError(ValueError):
 
 def read(path: Path) -> "Entry":
     try:
-        # From bytes, PyYAML takes UTF-8 and UTF-16 with their byte-order marks.
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        # No-break spaces come with text that is pasted from a web page.
+        text = data.decode("utf-16" if utf16 else "utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+        root = yaml.compose(text, yaml.SafeLoader)
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise FileError(f"{path}{line}: not valid YAML: {problem}") from None
-    except yaml.reader.ReaderError as error:
-        raise FileError(f"{path}: {error.reason} at byte {error.position}; save as UTF-8") from None
+    except (UnicodeDecodeError, yaml.reader.ReaderError) as error:
+        raise FileError(f"{path}: {error.reason}; save it as UTF-8 text") from None
     if root is None:
         raise FileError(f"{path}: the file is empty")
     return Entry(path, "", root)
@@ -94,6 +98,9 @@ class Entry:
         if not least <= number <= most:
             self.fail(f"must be from {least} to {most}, got {self.text()}")
         return int(number)
+
+    def is_quoted(self) -> bool:
+        return getattr(self.node, "style", None) in ("'", '"')
 
     def _is_null(self) -> bool:
         return self.node.tag == "tag:yaml.org,2002:null"

@@ -2,14 +2,7 @@
 
 import numpy as np
 
-
-def gaussian(shape, dtype=np.float64, seed=0):
-    rng = np.random.default_rng(seed)
-    shape = (shape, shape) if isinstance(shape, int) else shape
-    a = rng.standard_normal(shape)
-    if np.dtype(dtype).kind == "c":
-        a = a + 1j * rng.standard_normal(shape)
-    return a.astype(dtype)
+from hybrid._cli.workloads import gaussian
 
 
 def haar(n, dtype=np.float64, seed=0):

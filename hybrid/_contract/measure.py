@@ -17,17 +17,22 @@ _DEVICE_SIZE = 1024
 
 def evaluate(measure: Measure, a: Array, *results: Array) -> dict[str, np.ndarray]:
     """Each of the measure's values, for each matrix of the batch."""
-    if jax.default_backend() == "cpu" or min(a.shape[-2:]) < _DEVICE_SIZE:
+    if _on_device(a):
+        # In double precision, products are never rounded to TF32.
+        with jax.enable_x64(True), jax.numpy_rank_promotion("allow"):
+            values = _compiled(measure)(a, *results)
+    else:
         with np.errstate(all="ignore"):
             values = measure(np, *map(np.asarray, (a, *results)))
-    else:
-        with jax.enable_x64(True), jax.default_matmul_precision("highest"):
-            values = _compiled(measure)(a, *results)
     return {name: np.asarray(value) for name, value in values.items()}
 
 
+def _on_device(a: Array) -> bool:
+    return min(a.shape[-2:]) >= _DEVICE_SIZE and jax.default_backend() != "cpu"
+
+
 @functools.cache
-def _compiled(measure: Measure) -> Callable[..., dict[str, Array]]:
+def _compiled(measure: Measure) -> Measure:
     return jax.jit(functools.partial(measure, jnp))
 
 

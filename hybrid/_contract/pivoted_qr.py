@@ -44,7 +44,7 @@ def _factors(xp: Any, a: Array, q: Array, r: Array, p: Array) -> dict[str, Array
     a, r = measure.scaled_down(xp, a, power), measure.scaled_down(xp, r, power)
     q = measure.widened(q)
     error = xp.take_along_axis(a, p[..., None, :], axis=-1) - q @ r
-    identity = xp.broadcast_to(xp.eye(q.shape[-1]), (*q.shape[:-2], q.shape[-1], q.shape[-1]))
+    identity = xp.eye(q.shape[-1])
     return {
         "triangular": triangular,
         "residual": ratio(xp, frobenius(xp, error), size * eps * frobenius(xp, a)),

@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import numpy as np
+
 THRESHOLD = 20.0
 
 
@@ -14,6 +16,12 @@ class Report:
     # A residual passed only because balancing spoils LAPACK's too. The contract then also asks
     # that balance=False meets the bound.
     spoiled_by_balancing: bool = False
+
+    @property
+    def residual(self) -> float:
+        """The worst residual; for eigenvalues alone, the error of their sum."""
+        residuals = [value for name, value in self.ratios.items() if name.endswith("residual")]
+        return float(np.max(residuals or [self.ratios.get("trace", 0.0)]))
 
     def bound(self, name: str, ratio: float, limit: float = THRESHOLD) -> None:
         self.ratios[name] = ratio

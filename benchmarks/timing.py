@@ -1,0 +1,54 @@
+"""Times one solver on one case, and checks every result."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from benchmarks import solvers
+from hybrid._cli.workloads import OPERATIONS, gaussian, timed_runs
+
+WARM_UP_SIZE = 128
+
+
+def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[str, Any]:
+    """The times of as many runs as fit in `seconds`, and the worst that the checks found."""
+    times: list[float] = []
+    distinct: list[list[Any]] = []
+    try:
+        _warm_up(solver, operation, a.dtype)
+        with solvers.prepared(solver, operation, a) as run:
+            # Checks wait until the end, because the threads of their BLAS would disturb the runs.
+            for took, results in timed_runs(run, seconds):
+                times.append(took)
+                results = solvers.gathered(solver, operation, a, results)
+                if not distinct or not all(map(_equal, results, distinct[-1])):
+                    distinct.append(results)
+        check = functools.partial(OPERATIONS[operation].check, conventions=solvers.is_ours(solver))
+        reports = [check(a, *results) for results in distinct]
+    except (jax.errors.JaxRuntimeError, ValueError, NotImplementedError) as error:
+        return {"seconds": None, "times": times, "residual": None, "violations": [str(error)]}
+    violations = list(dict.fromkeys(text for report in reports for text in report.violations))
+    if solvers.is_ours(solver) and len(distinct) > 1:
+        violations.append("runs gave different bits")
+    residual = float(np.max([report.residual for report in reports]))
+    return {
+        "seconds": min(times),
+        "times": times,
+        "residual": residual if np.isfinite(residual) else None,
+        "violations": violations,
+    }
+
+
+@functools.cache
+def _warm_up(solver: str, operation: str, dtype: np.dtype) -> None:
+    """Loads libraries and kernels on a small matrix, so that a slow case needs just one run."""
+    with solvers.prepared(solver, operation, gaussian(WARM_UP_SIZE, dtype)) as run:
+        run()
+
+
+def _equal(x: Any, y: Any) -> bool:
+    if x.size >= 2**22:  # Compare where it lies.
+        return bool((x == y).all())
+    return np.array_equal(x, y, equal_nan=True)
