@@ -4,16 +4,18 @@
 """
 
 import os
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 # The user's own settings must not reach the tests, nor the processes that they start.
-for name in ("METHOD", "HOST_THREADS", "BACKEND", "LOG", "PARAMETERS", "INSTALL", "TUNING"):
+for name in ("METHOD", "HOST_THREADS", "BACKEND", "LOG", "PARAMETERS", "INSTALL"):
     os.environ.pop(f"HYBRID_{name}", None)
-os.environ["XDG_CONFIG_HOME"] = os.devnull
+os.environ["HYBRID_TUNING"] = str(Path(__file__).with_name("no_tuning.yaml"))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import hybrid  # noqa: E402
@@ -22,6 +24,9 @@ from hybrid import _backends  # noqa: E402
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+# The checks' matrices are small, and threads that spin slow a busy machine down.
+threadpool_limits(1, "blas")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

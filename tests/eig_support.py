@@ -1,0 +1,44 @@
+"""What the eig tests share."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+import hybrid
+from hybrid._contract import check_eig
+
+# One size for most tests keeps compile time low. With these blocks it takes every blocked path,
+# and no block size divides it.
+N = 41
+SMALL_BLOCKS = {
+    "balance_block": 6,
+    "panel_width": 4,
+    "deflation_window": 8,
+    "shifts": 6,
+    "chase_window": 14,
+    "chain_bulges": 2,
+    "sweeps_in_flight": 3,
+    "overlap_ticks": 2,
+    "vector_tile": 7,
+}
+
+
+def solve_and_check(a, *, independence=False):
+    """Requires the whole contract of a solve with both sides' vectors, and returns the solve."""
+    w, u, v = result = hybrid.eig(a, left=True)
+    report = check_eig(a, w, v, left=u, independence=independence).require()
+    if report.spoiled_by_balancing:
+        w, u, v = hybrid.eig(a, left=True, balance=False)
+        check_eig(a, w, v, left=u, balanced=False).require()
+    return result
+
+
+def spectral_distance(found, expected):
+    """The largest distance in the best pairing of two sets of eigenvalues."""
+    distances = abs(np.asarray(found, complex)[:, None] - np.asarray(expected, complex))
+    return distances[linear_sum_assignment(distances)].max()
+
+
+def assert_same_bits(first, second):
+    for x, y in zip(first, second, strict=True):
+        assert (x.shape, x.dtype) == (y.shape, y.dtype)
+        assert np.asarray(x).tobytes() == np.asarray(y).tobytes()

@@ -1,0 +1,98 @@
+"""The checker must notice each way in which a result can be wrong."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import hybrid
+from hybrid._contract import check_eig, check_pivoted_qr, measure
+from tests.matrices import gaussian, jordan
+
+A = gaussian(8)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_way(request, monkeypatch):
+    """Large matrices on a GPU are measured by compiled code."""
+    if request.param == "compiled":
+        monkeypatch.setattr(measure, "_on_device", lambda a: True)
+
+
+def reordered(w, v):
+    first = np.argmax(w.imag > 0)
+    order = np.arange(len(w))
+    order[[first, first + 1]] = first + 1, first
+    return w[order], v[:, order]
+
+
+def one_entry_off(w, v):
+    v = v.copy()
+    column = np.argmax(w.imag > 0)
+    v[np.argmin(abs(v[:, column])), column] *= 1 + 1e-15
+    return w, v
+
+
+@pytest.mark.parametrize(
+    ("spoil", "violation"),
+    [
+        (lambda w, v: (w + 1e-11, v), "trace"),
+        (lambda w, v: (w, v[::-1]), "right residual"),
+        (lambda w, v: (w, v * np.nan), "right residual is nan"),
+        (lambda w, v: (w, v * (1 + 1e-12)), "right norm"),
+        (lambda w, v: (w, -v), "not real and positive"),
+        (lambda w, v: (w, v.astype(np.complex64)), "wrong shape or type"),
+        (reordered, "eigenvalues are not in conjugate pairs"),
+        (one_entry_off, "vectors are not real or in conjugate pairs"),
+    ],
+)
+def test_wrong_eigenpairs(spoil, violation, either_way):
+    w, v = map(np.asarray, hybrid.eig(A))
+    check_eig(A, w, v).require()
+    with pytest.raises(AssertionError, match=violation):
+        check_eig(A, *spoil(w, v)).require()
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1.0, 1e300])
+def test_right_vectors_do_not_pass_as_left_at_any_scale(scale):
+    w, v = hybrid.eig(A)
+    check_eig(A * scale, np.asarray(w) * scale, v).require()
+    with pytest.raises(AssertionError, match="left residual"):
+        check_eig(A * scale, np.asarray(w) * scale, left=v).require()
+
+
+def test_numbers_for_a_nonfinite_matrix():
+    with pytest.raises(AssertionError, match="results other than NaN"):
+        check_eig(np.full((2, 2), np.inf), np.array([np.nan, 1j])).require()
+
+
+def test_dependent_vectors_pass_only_for_a_defective_matrix():
+    w, v = np.ones(2, complex), np.array([[1, 1], [0, 0]], complex)
+    check_eig(jordan(2), w, v, independence=True).require()
+    with pytest.raises(AssertionError, match="right dependence"):
+        check_eig(np.eye(2), w, v, independence=True).require()
+
+
+def test_only_balancing_excuses_a_residual():
+    a = jordan(40, 0.0, corner=1e-30)
+    w, v = scipy.linalg.eig(a)
+    v = v.astype(complex)
+    assert check_eig(a, w, v, conventions=False).require().spoiled_by_balancing
+    with pytest.raises(AssertionError, match="right residual"):
+        check_eig(a, w, v, conventions=False, balanced=False).require()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "violation"),
+    [
+        (lambda q, r, p: (q, r, p[::-1]), "residual"),
+        (lambda q, r, p: (q, r, p * 0), "not a permutation"),
+        (lambda q, r, p: (q * 2, r / 2, p), "orthogonality"),
+        (lambda q, r, p: (q, r + 1e-200, p), "not upper triangular"),
+        (lambda q, r, p: (*np.linalg.qr(A), np.sort(p)), "dominance"),
+    ],
+)
+def test_wrong_qr_factors(spoil, violation, either_way):
+    factors = scipy.linalg.qr(A, pivoting=True)
+    check_pivoted_qr(A, *factors).require()
+    with pytest.raises(AssertionError, match=violation):
+        check_pivoted_qr(A, *spoil(*factors)).require()

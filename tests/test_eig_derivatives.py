@@ -1,0 +1,105 @@
+"""Derivatives of eig, against central differences."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hybrid
+from tests.eig_matrices import with_eigenvalues
+from tests.matrices import gaussian
+
+both_kinds = pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+
+
+def left_and_right(a):
+    return hybrid.eig(a, left=True)
+
+
+def loss(a, broadening=0.0):
+    w, u, v = hybrid.eig(a, left=True, broadening=broadening)
+    weights = gaussian(a.shape, np.complex128, seed=9)
+    return jnp.sum(jnp.sin(w)).real + jnp.sum(weights * (u + 2 * v**2)).real
+
+
+def central_difference(f, a, direction, step=1e-6):
+    f = jax.jit(f)
+    ahead, behind = f(a + step * direction), f(a - step * direction)
+    return jax.tree.map(lambda x, y: (np.asarray(x) - np.asarray(y)) / (2 * step), ahead, behind)
+
+
+def tangent(f, a, direction):
+    return jax.jit(lambda a, da: jax.jvp(f, (a,), (da,))[1])(a, direction)
+
+
+def assert_close(found, expected, tolerance=1e-6):
+    for x, y in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
+        np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * np.abs(y).max(), equal_nan=False)
+
+
+def point_and_direction(dtype, shape=(2, 5, 5)):
+    return gaussian(shape, dtype), gaussian(shape, dtype, seed=1)
+
+
+@both_kinds
+@pytest.mark.parametrize("f", [left_and_right, hybrid.eigvals])
+def test_forward_mode(f, dtype):
+    a, da = point_and_direction(dtype)
+    assert_close(tangent(f, a, da), central_difference(f, a, da))
+
+
+@both_kinds
+def test_reverse_mode(dtype):
+    a, da = point_and_direction(dtype)
+    gradient = jax.jit(jax.grad(loss))(a)
+    assert gradient.dtype == dtype
+    assert_close(np.sum(gradient * da).real, central_difference(loss, a, da))
+
+
+def test_second_order():
+    a, da = point_and_direction(np.float64, (4, 4))
+    assert_close(tangent(jax.grad(loss), a, da), central_difference(jax.grad(loss), a, da))
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_gaps_whose_squares_are_out_of_range(scale):
+    a, da = point_and_direction(np.float64, (4, 4))
+    expected = tangent(hybrid.eig, a, da).eigenvectors
+    assert_close(tangent(hybrid.eig, scale * a, scale * da).eigenvectors, expected, 1e-11)
+
+
+def test_broadening_is_lorentzian():
+    gap, broadening = 0.3 + 0.4j, 0.1
+    a, da = np.diag([1, 1 + gap]), np.array([[0, 1], [0, 0]], complex)
+    w, _ = hybrid.eig(a)
+    _, dv = tangent(lambda a: hybrid.eig(a, broadening=broadening), a, da)
+    expected = np.conj(gap) / (abs(gap) ** 2 + broadening)
+    np.testing.assert_allclose(dv[:, np.argmax(w.imag)], [expected, 0], atol=1e-15)
+
+
+def test_broadening_keeps_the_gradient_finite_at_a_repeated_eigenvalue():
+    a = np.diag([1.0, 1.0, 2.0, 3.0])
+    gradient = jax.jit(jax.grad(loss))  # Here broadening is traced.
+    assert np.isnan(gradient(a, 0.0)).any()
+    assert np.isfinite(gradient(a, 1e-10)).all()
+
+
+def test_a_function_of_the_values_alone_needs_no_gaps():
+    a = with_eigenvalues(np.array([1.0, 1.0, 2.0, 3.0]))
+    for point in (a, np.eye(4)):
+        gradient = jax.grad(lambda a: jnp.sum(hybrid.eig(a).eigenvalues ** 2).real)(point)
+        assert_close(gradient, 2 * point.T, 1e-12)
+
+
+def test_empty_matrices_have_empty_tangents():
+    a = np.zeros((2, 0, 0))
+    assert [x.shape for x in tangent(left_and_right, a, a)] == [(2, 0), (2, 0, 0), (2, 0, 0)]
+
+
+@both_kinds
+def test_jax_own_rules_hold_after_install(dtype, installed):
+    def f(a):
+        return jax.lax.linalg.eig(a, enable_eigvec_derivs=True), jnp.linalg.eigvals(a)
+
+    a, da = point_and_direction(dtype)
+    assert_close(tangent(f, a, da), central_difference(f, a, da))
