@@ -23,8 +23,9 @@ bool split_by_norm(Rows<T> h, Range block) {
   Real<T> largest = 0;
   Index weakest = block.end - 1;
   for (Index i = block.begin; i < block.end; ++i) {
-    for (Index j = max(i - 1, block.begin); j < block.end; ++j)
+    for (Index j = max(i - 1, block.begin); j < block.end; ++j) {
       largest = max(largest, abs1(h(i, j)));
+    }
     if (i > block.begin && abs1(h(i, i - 1)) < abs1(h(weakest, weakest - 1))) weakest = i;
   }
   if (abs1(h(weakest, weakest - 1)) > kEpsilon<T> * largest) return false;
@@ -36,8 +37,9 @@ bool split_by_norm(Rows<T> h, Range block) {
 // or if the block is `slow`, it is the lowest row where the spill to the left is negligible.
 template <class T>
 Index choose_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts, bool slow) {
-  if (!slow && start_bulge(h, block.begin, shifts).strength() > std::sqrt(kEpsilon<T>))
+  if (!slow && start_bulge(h, block.begin, shifts).strength() > std::sqrt(kEpsilon<T>)) {
     return block.begin;
+  }
   for (Index row = block.end - Step<T>::kSpan; row > block.begin; --row) {
     const Real<T> spill = abs1(h(row, row - 1)) * start_bulge(h, row, shifts).strength();
     const Real<T> nearby =
@@ -51,13 +53,13 @@ Index choose_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts, bool slow)
 // block's order, or zero on failure.
 template <class T>
 Index converge_last(const Workspace<T>& w, Index end) {
-  constexpr Index kSlow = 4, kStalled = 45;
+  constexpr Index kSlow = 4, kStalled = 45;  // sweeps
   Range block{0, end};
   for (Index sweeps = 0; sweeps < 30 * max(w.n, 10); ++sweeps) {
     block = last_block(w.h, block);
     if (block.size() == 2) standardise_block(w, block.begin);
     if (block.size() <= 2) return w.block_before(end);
-    if (sweeps % kStalled == kStalled - 1 && split_by_norm(w.h, block)) continue;
+    if (sweeps >= kStalled && split_by_norm(w.h, block)) continue;
     const ShiftPair<Real<T>> shifts = choose_shifts(w.h, block, sweeps);
     const Index start = choose_start(w.h, block, shifts, sweeps >= kSlow);
     sweep(w, block, {start, end}, shifts);

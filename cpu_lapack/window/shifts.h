@@ -97,7 +97,7 @@ HYBRID_INLINE auto nearest_pole(const Quotient<Pack<S, kTerms>>& series) {
 template <class S, class T>
 S refine_shift(Rows<T> h, Range rows, S start) {
   constexpr int kRounds = kTile<T> >= 8 ? 2 : 3;
-  constexpr double kFarthest = 8;
+  constexpr double kFarthest = 8;  // radii
   const Real<T> radius = abs1(start) + abs1(h(rows.end - 1, rows.end - 2));
   S shift = start;
   for (int round = 0; round < kRounds; ++round) {
@@ -118,6 +118,7 @@ ShiftPair<Real<T>> refined_shifts(Rows<T> h, Range block) {
   if constexpr (!kIsComplex<T>) {
     if (shift.im == 0) {
       const T first = refine_shift(h, rows, shift.re);
+      // A second real shift is of use only while the last row is still tied to the one above.
       if (abs1(corner.c) <= std::sqrt(kEpsilon<T>) * abs1(first)) return {first, first};
       return {first, refine_shift(h, rows, corner.a + corner.d - shift.re)};
     }
