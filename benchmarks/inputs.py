@@ -45,7 +45,7 @@ def matrix_market_files(folder: Path) -> dict[str, Path]:
 
 def read_matrix_market(path: Path) -> np.ndarray:
     try:
-        matrix = scipy.io.mmread(path)
+        matrix = scipy.io.mmread(path, spmatrix=False)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return as_inexact(matrix)

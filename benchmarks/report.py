@@ -104,6 +104,7 @@ def _draw_bars(axes: Any, records: list[Record], colours: dict[str, str]) -> Non
         axes.barh(places, [r["seconds"] for r in own], height, color=colours[solver], label=solver)
     axes.set_yticks(range(len(cases)), cases)
     axes.set(xscale="log", xlabel="seconds")
+    axes.set_xlim(left=min(record["seconds"] for record in records) / 10)
     axes.invert_yaxis()
     axes.grid(alpha=0.3, axis="x")
     axes.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))

@@ -5,10 +5,12 @@ from typing import Any
 
 import jax
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import solvers
 from hybrid._cli.workloads import OPERATIONS, gaussian, timed_runs
 
+MOST_RUNS = 20
 WARM_UP_SIZE = 128
 
 
@@ -19,14 +21,14 @@ def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[
     try:
         _warm_up(solver, operation, a.dtype)
         with solvers.prepared(solver, operation, a) as run:
-            # Checks wait until the end, because the threads of their BLAS would disturb the runs.
-            for took, results in timed_runs(run, seconds):
+            for took, results in timed_runs(run, seconds, most=MOST_RUNS):
                 times.append(took)
                 results = solvers.gathered(solver, operation, a, results)
                 if not distinct or not all(map(_equal, results, distinct[-1])):
                     distinct.append(results)
         check = functools.partial(OPERATIONS[operation].check, conventions=solvers.is_ours(solver))
-        reports = [check(a, *results) for results in distinct]
+        with threadpool_limits(1, "blas"):  # Its idle threads would spin into the next timing.
+            reports = [check(a, *results) for results in distinct]
     except (jax.errors.JaxRuntimeError, ValueError, NotImplementedError) as error:
         return {"seconds": None, "times": times, "residual": None, "violations": [str(error)]}
     violations = list(dict.fromkeys(text for report in reports for text in report.violations))

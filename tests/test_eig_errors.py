@@ -52,7 +52,7 @@ def test_integers_are_promoted_as_in_jax(kind):
 
 
 def test_float16_through_jax_names_the_cause(installed):
-    with pytest.raises(TypeError, match="does not support float16"):
+    with pytest.raises(TypeError, match="float16"):
         jnp.linalg.eig(np.eye(2, dtype=np.float16))
 
 

@@ -12,7 +12,7 @@ Array = Any
 Measure = Callable[..., dict[str, Array]]
 
 # From here on a GPU repays the time to compile a measure.
-_DEVICE_SIZE = 1024
+_DEVICE_SIZE = 1500
 
 
 def evaluate(measure: Measure, a: Array, *results: Array) -> dict[str, np.ndarray]:
