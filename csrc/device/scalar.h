@@ -15,8 +15,12 @@
 
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define HYBRID_UNROLL _Pragma("unroll")
+// For a loop that usually runs once on a GPU, where setting up an unrolled one costs more than its
+// body.
+#define HYBRID_NO_UNROLL _Pragma("unroll 1")
 #else
 #define HYBRID_UNROLL
+#define HYBRID_NO_UNROLL
 #endif
 
 namespace hybrid {
@@ -170,6 +174,15 @@ HYBRID_INLINE Real<T> modulus(T x) {
 template <class T>
 HYBRID_INLINE bool is_finite(T x) {
   return std::fabs(real(x)) <= kLargest<T> && std::fabs(imag(x)) <= kLargest<T>;
+}
+
+template <class R>
+HYBRID_INLINE R reciprocal_sqrt(R x) {
+#ifdef __CUDA_ARCH__
+  // Good to one unit in the last place. The single-precision one is not.
+  if constexpr (sizeof(R) == 8) return ::rsqrt(x);
+#endif
+  return 1 / std::sqrt(x);
 }
 
 // sum + a·b, associated so that it compiles to fused multiply-adds alone.

@@ -17,7 +17,8 @@ struct Window {
 template <class T>
 struct Lines {
   T* data;
-  Index count, line_stride, entry_stride;
+  int count, size;
+  Index line_stride, entry_stride;
   bool conjugate;
 
   HYBRID_INLINE T& operator()(Index line, int entry) const {
@@ -28,15 +29,15 @@ struct Lines {
 template <class T>
 struct UpdateWindows {
   static constexpr int kThreads = 256;
-  static constexpr int kMostWindows = 96;
+  static constexpr int kMostWindows = 64;
   static constexpr int kLinesPerBlock = 32;
 
   // The windows' rows of `left` are multiplied by Uᴴ, and their columns of `right` by U.
   Matrix<T> left, right;
-  // The windows are disjoint, and only what lies right of or above each is updated. Otherwise they
-  // are applied in order, to all of `left` and `right`.
+  // Whether to update only what lies right of or above each window.
   bool beside_diagonal;
   Batch<const T> transforms;
+  // They are disjoint.
   Window windows[kMostWindows];
 
   // What a window changes of `left` and of `right`.
@@ -52,25 +53,33 @@ struct UpdateWindows {
     for (Index i = 0; i < transforms.count; ++i) size = max(size, windows[i].size);
     return size;
   }
-  // A block takes one strip of lines: of one window if they are disjoint, and else of all.
-  HYBRID_INLINE Index strips(int width) const {
-    return ceil_div(left.cols, width) + ceil_div(right.rows, width);
-  }
+  // A block takes one window's strip of `width` lines, which may be empty.
   Index block_count(int width) const {
-    return strips(width) * (beside_diagonal ? transforms.count : 1);
+    return (ceil_div(left.cols, width) + ceil_div(right.rows, width)) * transforms.count;
   }
-  HYBRID_INLINE Range windows_of(Index block, int width) const {
-    const Index own = block / strips(width);
-    return beside_diagonal ? Range{own, own + 1} : Range{0, transforms.count};
+  HYBRID_INLINE int window_of(Index block) const {
+    return int(unsigned(block) % unsigned(transforms.count));
   }
-  HYBRID_INLINE Lines<T> lines_of(Index block, int width, Window window) const {
-    const Index strip = block % strips(width), left_strips = ceil_div(left.cols, width);
+  HYBRID_INLINE Lines<T> lines_of(Index block, int width) const {
+    const Window window = windows[window_of(block)];
+    const Index strip = unsigned(block) / unsigned(transforms.count),
+                left_strips = ceil_div(left.cols, width);
     if (strip < left_strips) {
       const Range cols = columns_of(window).piece(strip, width);
-      return {left.block(window.rows(), cols).data, cols.size(), left.stride, 1, true};
+      return {left.block(window.rows(), cols).data,
+              int(cols.size()),
+              window.size,
+              left.stride,
+              1,
+              true};
     }
     const Range rows = rows_of(window).piece(strip - left_strips, width);
-    return {right.block(rows, window.rows()).data, rows.size(), 1, right.stride, false};
+    return {right.block(rows, window.rows()).data,
+            int(rows.size()),
+            window.size,
+            1,
+            right.stride,
+            false};
   }
 
   static Index shared_bytes(int size) {
@@ -83,26 +92,21 @@ struct UpdateWindows {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Tile<T> old{SharedMemory(block).take<T>(0), odd_stride(kLinesPerBlock)};
-    const Range mine = windows_of(block.index(), kLinesPerBlock);
-    for (Index i = mine.begin; i < mine.end; ++i) {
-      const Lines<T> lines = lines_of(block.index(), kLinesPerBlock, windows[i]);
-      const int count = int(lines.count), size = windows[i].size;
-      for (int k = block.thread(); k < count * size; k += block.threads()) {
-        const int line = lines.conjugate ? k / size : k % count,
-                  entry = lines.conjugate ? k % size : k / count;
-        old(line, entry) = lines.conjugate ? conj(lines(line, entry)) : lines(line, entry);
-      }
-      block.sync();
-      multiply(block, old, transforms[i].top_left(size, size), lines);
-      block.sync();
+    const Lines<T> lines = lines_of(block.index(), kLinesPerBlock);
+    for (int k = block.thread(); k < lines.count * lines.size; k += block.threads()) {
+      const int line = lines.conjugate ? k / lines.size : k % lines.count;
+      const int entry = lines.conjugate ? k % lines.size : k / lines.count;
+      old(line, entry) = lines.conjugate ? conj(lines(line, entry)) : lines(line, entry);
     }
+    block.sync();
+    multiply(block, old, transforms[window_of(block.index())], lines);
   }
 
  private:
   template <class Block>
   HYBRID_KERNEL static void multiply(Block& block, Tile<T> old, Matrix<const T> u, Lines<T> lines) {
     constexpr int kEntries = 4;
-    const int count = int(lines.count), size = int(u.rows);
+    const int count = lines.count, size = lines.size;
     for (int task = block.thread(); task < count * ceil_div(size, kEntries);
          task += block.threads()) {
       const int line = task % count, first = task / count * kEntries;

@@ -24,8 +24,7 @@ bool matches(const TuningRule& rule, const Problem& problem) {
           std::count(dtypes.begin(), dtypes.end(), kScalarNames[int(problem.type)]));
 }
 
-void apply(const Choices& choices, Settings& settings) {
-  if (choices.method != Method::automatic) settings.method = choices.method;
+void set_parameters(const Choices& choices, Settings& settings) {
   if (choices.parameters.empty()) return;
   for (const Parameter& parameter : kParameters) {
     const auto found = choices.parameters.find(parameter.name);
@@ -54,14 +53,21 @@ void set_tuning(std::vector<TuningRule> rules) {
 }
 
 Settings resolve_settings(const Problem& problem, const Choices& of_call) {
-  Settings settings;
-  // The one method that suits any device and size.
-  settings.method = Method::panel;
   const Table rules = std::atomic_load(&table());
-  for (auto rule = rules->rbegin(); rule != rules->rend(); ++rule) {
-    if (matches(*rule, problem)) apply(rule->choices, settings);
+  std::vector<const Choices*> matching{&of_call};
+  for (const TuningRule& rule : *rules) {
+    if (matches(rule, problem)) matching.push_back(&rule.choices);
   }
-  apply(of_call, settings);
+  const auto named = std::find_if(matching.begin(), matching.end(), [](const Choices* choices) {
+    return choices->method != Method::automatic;
+  });
+  Settings settings;
+  // "panel" is the one method that suits any device and size.
+  settings.method = named == matching.end() ? Method::panel : (*named)->method;
+  std::for_each(matching.rbegin(), matching.rend(), [&](const Choices* choices) {
+    if (choices->method == Method::automatic || choices->method == settings.method)
+      set_parameters(*choices, settings);
+  });
   return settings;
 }
 

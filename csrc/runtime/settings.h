@@ -66,7 +66,8 @@ struct TuningRule {
 Method parse_method(const std::string& name);
 void set_tuning(std::vector<TuningRule> rules);
 // Takes each setting from the call, else from the first matching rule that has it, else from the
-// defaults. The method is never automatic.
+// defaults. A rule that names a method gives its parameters to that method alone. The result's
+// method is never automatic.
 Settings resolve_settings(const Problem& problem, const Choices& of_call);
 
 }  // namespace hybrid

@@ -75,24 +75,37 @@ struct Reflector3 {
   HYBRID_INLINE Reflector3 conjugated() const { return {conj(tau), conj(v1), conj(v2)}; }
 };
 
-// The reflector for (x0, x1, x2), at any scale. Overwrites x0 with what it leaves there.
+// The reflector for (x0, x1, x2), whose sum of squares is given and at least kNegligible.
+// Overwrites x0 with what it leaves there. This is the serial step of bulge chasing, so it divides
+// only once.
+template <class T>
+HYBRID_INLINE Reflector3<T> make_reflector_in_range(T& x0, T x1, T x2, Real<T> squares) {
+  const Real<T> inverse_norm = reciprocal_sqrt(squares);
+  const Real<T> inverse_beta = real(x0) >= 0 ? -inverse_norm : inverse_norm;
+  const Real<T> beta = squares * inverse_beta;
+  const T gap = x0 - T(beta);
+  T scale;
+  if constexpr (kIsComplex<T>) {
+    scale = conj(gap) * (1 / abs_squared(gap));
+  } else {
+    scale = 1 / gap;
+  }
+  x0 = T(beta);
+  return {-gap * inverse_beta, x1 * scale, x2 * scale};
+}
+
+// The same at any scale.
 template <class T>
 HYBRID_INLINE Reflector3<T> make_reflector(T& x0, T x1, T x2) {
   using R = Real<T>;
   if (x1 == T(0) && x2 == T(0)) return {T(0), T(0), T(0)};
-  T head = x0;
-  R squares = abs_squared(head) + abs_squared(x1) + abs_squared(x2);
-  R unlift = 1;
-  if (squares < kNegligible<T>) {
-    const int exponent = max(exponent_of(abs1(head) + abs1(x1) + abs1(x2)), 1 - kMaxExponent<T>);
-    const R lift = power_of_two<R>(-exponent);
-    unlift = power_of_two<R>(exponent);
-    head *= lift, x1 *= lift, x2 *= lift;
-    squares = abs_squared(head) + abs_squared(x1) + abs_squared(x2);
-  }
-  const Reflection<T> reflection = make_reflection(head, std::sqrt(squares));
-  x0 = T(reflection.beta * unlift);
-  return {reflection.tau, x1 * reflection.scale, x2 * reflection.scale};
+  const int exponent = max(exponent_of(abs1(x0) + abs1(x1) + abs1(x2)), 1 - kMaxExponent<T>);
+  const R lift = power_of_two<R>(-exponent);
+  x0 *= lift, x1 *= lift, x2 *= lift;
+  const Reflector3<T> reflector =
+      make_reflector_in_range(x0, x1, x2, abs_squared(x0) + abs_squared(x1) + abs_squared(x2));
+  x0 *= power_of_two<R>(exponent);
+  return reflector;
 }
 
 }  // namespace hybrid

@@ -71,6 +71,7 @@ class MultishiftQr {
     launch(queue_, FetchWindow<T>{h_, searched, window, copy, header_});
     queue_.record(fetched_);
     for (Index i = 0; i < settings_.overlap_ticks; ++i) tick(window);
+    updater_.flush();
     fetched_.synchronize();
 
     const WindowHeader<T> header = *header_;

@@ -5,6 +5,8 @@
 namespace hybrid {
 namespace {
 
+constexpr Index kMostTransformsPerSegment = 96;
+
 template <class T>
 void update_by_gemm(Queue& queue, const UpdateWindows<T>& update, T* scratch) {
   for (Index i = 0; i < update.transforms.count; ++i) {
@@ -31,8 +33,7 @@ WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matri
   // The ring takes no more memory than most of the matrix.
   const Index affordable = h.rows * h.rows * 7 / 8 / (largest_window * largest_window);
   const Index segments = z.empty() ? 1 : affordable < 64 ? 2 : 4;
-  const Index capacity =
-      std::clamp<Index>(affordable / segments, 1, UpdateWindows<T>::kMostWindows);
+  const Index capacity = std::clamp<Index>(affordable / segments, 1, kMostTransformsPerSegment);
   for (Index i = 0; i < segments; ++i) {
     T* const memory = session.device_matrix<T>(largest_window * largest_window, capacity).data;
     segments_.push_back({{memory, capacity, largest_window, largest_window}, &session.event()});
@@ -43,52 +44,49 @@ WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matri
 
 template <class T>
 Batch<T> WindowUpdater<T>::reserve(Index count) {
-  if (Index(waiting_.size()) + count > capacity()) flush();
-  const Index first = waiting_.size();
-  return segments_.front().transforms.slice({first, first + count});
+  if (used_ + count > segments_.front().transforms.count) flush();
+  return segments_.front().transforms.slice({used_, used_ + count});
 }
 
 template <class T>
 void WindowUpdater<T>::apply(const std::vector<Window>& windows) {
+  const Batch<const T> transforms = reserve(windows.size());
+  const auto update_of = [&](Matrix<T> left, Matrix<T> right, bool beside_diagonal) {
+    UpdateWindows<T> update{left, right, beside_diagonal, transforms, {}};
+    std::copy(windows.begin(), windows.end(), update.windows);
+    return update;
+  };
   const Matrix<T> unconverged = h_.top_left(active_end_, active_end_);
-  // One window's rows cross another's columns, so the two sides cannot run together.
   if (windows.size() == 1) {
-    update(near_, unconverged, unconverged, true, windows, waiting_.size());
+    update(near_, update_of(unconverged, unconverged, true));
   } else {
-    update(near_, unconverged, {}, true, windows, waiting_.size());
-    update(near_, {}, unconverged, true, windows, waiting_.size());
+    // One window's rows cross another's columns, so the two sides cannot run together.
+    update(near_, update_of(unconverged, {}, true));
+    update(near_, update_of({}, unconverged, true));
   }
-  if (!z_.empty()) waiting_.insert(waiting_.end(), windows.begin(), windows.end());
-}
-
-template <class T>
-void WindowUpdater<T>::set_active_end(Index active_end) {
-  if (active_end != active_end_) flush();
-  active_end_ = active_end;
+  if (z_.empty()) return;
+  waiting_.push_back(update_of(h_.col_block({active_end_, h_.cols}), z_, false));
+  used_ += transforms.count;
 }
 
 template <class T>
 void WindowUpdater<T>::flush() {
   if (waiting_.empty()) return;
   session_.order(near_, far_);
-  update(far_, h_.col_block({active_end_, h_.cols}), z_, false, waiting_, 0);
+  for (const UpdateWindows<T>& waiting : waiting_) update(far_, waiting);
   far_.record(*segments_.front().free);
   waiting_.clear();
+  used_ = 0;
   std::rotate(segments_.begin(), segments_.begin() + 1, segments_.end());
   near_.wait(*segments_.front().free);
 }
 
 template <class T>
-void WindowUpdater<T>::update(Queue& queue, Matrix<T> left, Matrix<T> right, bool beside_diagonal,
-                              const std::vector<Window>& windows, Index first_transform) {
-  const Range used{first_transform, first_transform + Index(windows.size())};
-  UpdateWindows<T> kernel{
-      left, right, beside_diagonal, segments_.front().transforms.slice(used), {}};
-  std::copy(windows.begin(), windows.end(), kernel.windows);
+void WindowUpdater<T>::update(Queue& queue, const UpdateWindows<T>& update) {
   if (scratch_.empty()) {
-    launch(queue, kernel);
+    launch(queue, update);
   } else {
-    update_by_gemm(queue, kernel, scratch_.col(beside_diagonal).data);
+    update_by_gemm(queue, update, scratch_.col(update.beside_diagonal).data);
   }
 }
 

@@ -1,8 +1,8 @@
 // Carries the transforms of diagonal windows to the rest of a matrix and to its Schur vectors.
 //
 // The QR iteration needs only the columns that have not converged, so those are updated at once, on
-// the near queue. The converged columns and the Schur vectors follow on the far queue, many windows
-// at a time. The transforms wait for that in a ring of segments.
+// the near queue. The converged columns and the Schur vectors follow on the far queue, which fills
+// the device while the near one chases bulges. The transforms wait for that in a ring of segments.
 #pragma once
 
 #include "kernels/window_update.h"
@@ -18,12 +18,14 @@ class WindowUpdater {
                 Index active_end, Index largest_window);
 
   // The most windows in one call.
-  Index capacity() const { return segments_.front().transforms.count; }
+  Index capacity() const {
+    return min(segments_.front().transforms.count, UpdateWindows<T>::kMostWindows);
+  }
   // Where work on the near queue is to leave the next `count` transforms.
   Batch<T> reserve(Index count);
   // Applies the reserved transforms, whose windows are disjoint.
   void apply(const std::vector<Window>& windows);
-  void set_active_end(Index active_end);
+  void set_active_end(Index active_end) { active_end_ = active_end; }
   // Sends out the far updates that are still waiting.
   void flush();
 
@@ -33,8 +35,7 @@ class WindowUpdater {
     Event* free;
   };
 
-  void update(Queue& queue, Matrix<T> left, Matrix<T> right, bool beside_diagonal,
-              const std::vector<Window>& windows, Index first_transform);
+  void update(Queue& queue, const UpdateWindows<T>& update);
 
   Session& session_;
   Queue &near_, &far_;
@@ -42,7 +43,8 @@ class WindowUpdater {
   Index active_end_;
   // The first one is being filled.
   std::vector<Segment> segments_;
-  std::vector<Window> waiting_;
+  Index used_ = 0;
+  std::vector<UpdateWindows<T>> waiting_;
   // For GEMM's results: a column for each queue, or none if the kernel is used.
   Matrix<T> scratch_;
 };

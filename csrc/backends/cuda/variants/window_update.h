@@ -37,76 +37,76 @@ struct ProductTile {
 template <class T, int kSize>
 struct UpdateOnTensorCores {
   using Wide = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
-  static constexpr int kThreads = 256;
+  static constexpr int kBlockThreads = 256;
+  // Twice the threads as a bound leaves registers for two blocks on a multiprocessor.
+  static constexpr int kThreads = kSize <= 64 ? 2 * kBlockThreads : kBlockThreads;
   static constexpr int kLinesPerWarp = kIsComplex<T> ? 8 : 16;
-  static constexpr int kLinesPerBlock = kThreads / 32 * kLinesPerWarp;
+  static constexpr int kLinesPerBlock = kBlockThreads / 32 * kLinesPerWarp;
   static constexpr int kStride = kSize + 4;  // free of bank conflicts
   static constexpr int kTilesAtOnce = kIsComplex<T> ? 2 : 4;
   UpdateWindows<T> update;
 
   Grid grid() const {
-    return {update.block_count(kLinesPerBlock), kThreads, shared_bytes_for<Wide>(kStride * kSize)};
+    return {update.block_count(kLinesPerBlock), kBlockThreads,
+            shared_bytes_for<Wide>(kStride * kSize)};
   }
 
   HYBRID_KERNEL void operator()(Block& block) const {
+    const Lines<T> lines = update.lines_of(block.index(), kLinesPerBlock);
+    if (lines.count <= 0) return;
     const Tile<Wide> u{SharedMemory(block).take<Wide>(0), kStride};
     const int g = block.lane() / 4, t = block.lane() % 4;
     const int line = block.warp() * kLinesPerWarp + g;
-    const Range mine = update.windows_of(block.index(), kLinesPerBlock);
-    for (Index i = mine.begin; i < mine.end; ++i) {
-      const int size = update.windows[i].size;
-      const Lines<T> lines = update.lines_of(block.index(), kLinesPerBlock, update.windows[i]);
-      if (lines.count <= 0) continue;
-      block.sync();
-      Real<T> upper[kSize / 4], lower[kSize / 4];
+
+    Real<T> upper[kSize / 4], lower[kSize / 4];
+    HYBRID_UNROLL
+    for (int step = 0; step < kSize / 4; ++step) {
+      const int k = 4 * step + t;
+      const T first = line < lines.count && k < lines.size ? lines(line, k) : T(0);
+      upper[step] = real(first);
+      if constexpr (kIsComplex<T>) {
+        lower[step] = imag(first);
+      } else {
+        lower[step] = line + 8 < lines.count && k < lines.size ? lines(line + 8, k) : T(0);
+      }
+    }
+    load_transform(block, update.transforms[update.window_of(block.index())], lines.size,
+                   lines.conjugate, u);
+    block.sync();
+    if (block.warp() * kLinesPerWarp >= lines.count) return;
+
+    HYBRID_NO_UNROLL
+    for (int first = 0; first < lines.size; first += 8 * kTilesAtOnce) {
+      ProductTile by_real[kTilesAtOnce], by_imag[kTilesAtOnce];
       HYBRID_UNROLL
       for (int step = 0; step < kSize / 4; ++step) {
-        const int k = 4 * step + t;
-        const T first = line < lines.count && k < size ? lines(line, k) : T(0);
-        upper[step] = real(first);
-        if constexpr (kIsComplex<T>) {
-          lower[step] = imag(first);
-        } else {
-          lower[step] = line + 8 < lines.count && k < size ? lines(line + 8, k) : T(0);
-        }
-      }
-      load_transform(block, update.transforms[i], size, lines.conjugate, u);
-      block.sync();
-      if (block.warp() * kLinesPerWarp >= lines.count) continue;
-
-      for (int first = 0; first < size; first += 8 * kTilesAtOnce) {
-        ProductTile by_real[kTilesAtOnce], by_imag[kTilesAtOnce];
-        HYBRID_UNROLL
-        for (int step = 0; step < kSize / 4; ++step) {
-          HYBRID_UNROLL
-          for (int tile = 0; tile < kTilesAtOnce; ++tile) {
-            const Wide b = u(4 * step + t, first + 8 * tile + g);
-            by_real[tile].add(upper[step], lower[step], real(b));
-            if constexpr (kIsComplex<T>) by_imag[tile].add(upper[step], lower[step], imag(b));
-          }
-        }
         HYBRID_UNROLL
         for (int tile = 0; tile < kTilesAtOnce; ++tile) {
-          store(by_real[tile], by_imag[tile], lines, line, first + 8 * tile + 2 * t, size);
+          const Wide b = u(4 * step + t, first + 8 * tile + g);
+          by_real[tile].add(upper[step], lower[step], real(b));
+          if constexpr (kIsComplex<T>) by_imag[tile].add(upper[step], lower[step], imag(b));
         }
       }
+      HYBRID_UNROLL
+      for (int tile = 0; tile < kTilesAtOnce; ++tile)
+        store(by_real[tile], by_imag[tile], lines, line, first + 8 * tile + 2 * t);
     }
   }
 
  private:
   HYBRID_KERNEL static void load_transform(Block& block, Matrix<const T> from, int size,
                                            bool conjugate, Tile<Wide> u) {
-    constexpr int kLoads = kSize * kSize / kThreads / (kSize > 64 || kIsComplex<T> ? 2 : 1);
-    for (int first = block.thread(); first < kSize * kSize; first += kLoads * kThreads) {
+    constexpr int kLoads = kSize * kSize / kBlockThreads / (kSize > 64 || kIsComplex<T> ? 2 : 1);
+    for (int first = block.thread(); first < kSize * kSize; first += kLoads * kBlockThreads) {
       T entries[kLoads];
       HYBRID_UNROLL
       for (int l = 0; l < kLoads; ++l) {
-        const int i = (first + l * kThreads) % kSize, j = (first + l * kThreads) / kSize;
+        const int i = (first + l * kBlockThreads) % kSize, j = (first + l * kBlockThreads) / kSize;
         entries[l] = i < size && j < size ? from.data[i + j * int(from.stride)] : T(0);
       }
       HYBRID_UNROLL
       for (int l = 0; l < kLoads; ++l) {
-        const int i = (first + l * kThreads) % kSize, j = (first + l * kThreads) / kSize;
+        const int i = (first + l * kBlockThreads) % kSize, j = (first + l * kBlockThreads) / kSize;
         u(i, j) =
             from_parts<Wide>(real(entries[l]), conjugate ? -imag(entries[l]) : imag(entries[l]));
       }
@@ -114,11 +114,11 @@ struct UpdateOnTensorCores {
   }
 
   HYBRID_KERNEL static void store(const ProductTile& by_real, const ProductTile& by_imag,
-                                  Lines<T> lines, int line, int first, int size) {
+                                  Lines<T> lines, int line, int first) {
     using R = Real<T>;
     HYBRID_UNROLL
     for (int e = 0; e < 2; ++e) {
-      if (first + e >= size || line >= lines.count) continue;
+      if (first + e >= lines.size || line >= lines.count) continue;
       if constexpr (kIsComplex<T>) {
         lines(line, first + e) = {R(by_real.upper[e] - by_imag.lower[e]),
                                   R(by_real.lower[e] + by_imag.upper[e])};
