@@ -86,7 +86,8 @@ def _measure(operation: str, dtype: str, batch: int, seconds: float) -> Timings:
         times = timings[size] = {}
         for method in methods:
             solve = compiled(OPERATIONS[operation].ours, a, method=method)
-            times[method] = min(took for took, _ in timed_runs(solve, seconds / 100, least=2))
+            runs = timed_runs(solve, seconds / 100, least=2, most=30)
+            times[method] = min(took for took, _ in runs)
         shown = "  ".join(f"{method} {format_seconds(took)}" for method, took in times.items())
         print(f"{operation} {dtype} {batch} x {size}:  {shown}", flush=True)
 
