@@ -221,7 +221,13 @@ template <class T>
 HYBRID_INLINE T times_power_of_two(T x, int exponent) {
   constexpr int kLimit = kMaxExponent<T> - 1;
   if (-kLimit <= exponent && exponent <= kLimit) return x * power_of_two<Real<T>>(exponent);
-  return from_parts<T>(std::ldexp(real(x), exponent), std::ldexp(imag(x), exponent));
+  // Not ldexp, which SYCL's CPU device lacks for sub-groups of 32. Three steps span every number.
+  for (int i = 0; i < 3; ++i) {
+    const int step = max(-kLimit, min(exponent, kLimit));
+    x = x * power_of_two<Real<T>>(step);
+    exponent -= step;
+  }
+  return x;
 }
 
 enum class ScalarType { float32, float64, complex64, complex128 };

@@ -8,7 +8,7 @@ namespace hybrid {
 struct ProbeReport {
   int threads, last_thread;
   // How many threads saw each part of the dialect fail.
-  int wrong_ids, wrong_shuffles, wrong_shared, wrong_grid_barrier, wrong_subnormals;
+  int wrong_ids, wrong_shuffles, wrong_shared, wrong_grid_barrier, wrong_subnormals, wrong_math;
 };
 
 template <class T>
@@ -36,6 +36,20 @@ struct Probe {
     expect(grid_barrier_works(block, id), report->wrong_grid_barrier);
     expect(subnormal * kLargest<T> > 0 && subnormal / 2 * kLargest<T> > 0,
            report->wrong_subnormals);
+    // Under a branch that divides the warp, for which a compiler needs other library functions.
+    if (block.lane() % 3 == 0) expect(math_works(block.thread() + 1), report->wrong_math);
+  }
+
+  HYBRID_KERNEL bool math_works(int i) const {
+    const Real<T> x = i, tolerance = 4 * kEpsilon<T> * x;
+    const int far = 2 * kMaxExponent<T> - 12 - i % 2;
+    const T huge = times_power_of_two(T(x * kSmallestNormal<T>), far);
+    return exponent_of(huge) == exponent_of(x) + exponent_of(kSmallestNormal<T>) + far &&
+           times_power_of_two(huge, -far) == T(x * kSmallestNormal<T>) &&
+           !is_finite(times_power_of_two(T(subnormal), 100 * far)) &&
+           times_power_of_two(huge, -100 * far) == T(0) &&
+           abs1(std::sqrt(x * x) - x) <= tolerance &&
+           abs1(modulus(ComplexOf<T>(3 * x, 4 * x)) / 5 - x) <= tolerance;
   }
 
   template <class Block>

@@ -228,6 +228,7 @@ void check_probe(Device& device, Queue& queue, const Grid& grid) {
   EXPECT(seen.wrong_shared == 0);
   EXPECT(seen.wrong_grid_barrier == 0);
   EXPECT(seen.wrong_subnormals == 0);
+  EXPECT(seen.wrong_math == 0);
 }
 
 void kernels(Device& device, Queue& queue) {
