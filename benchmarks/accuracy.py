@@ -41,6 +41,7 @@ UNBALANCED = Call.of(
     "eig_left_right", functools.partial(hybrid.eig, left=True, balance=False), balanced=False
 )
 THROUGH_JAX = Call.of("eig", jnp.linalg.eig, independence=True)
+SCHUR_CALLS = {name: Call.of(name) for name in ("hessenberg", "schur", "sorted_schur")}
 
 TABLES = {
     "EIG_CASES": {"eig": LEFT_AND_RIGHT, "eigvals": Call.of("eigvals")},
@@ -106,6 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that it has")
     parser.add_argument("--matrices", type=Path, help="a folder of Matrix Market files")
     parser.add_argument("--methods", nargs="+", choices=_options.METHODS, default=["auto"])
+    parser.add_argument("--schur", action="store_true", help="check the forms in place of eig")
     inputs.add_name_filters(parser)
     parser.add_argument("--json", type=Path, help="write every ratio and time here")
     return parser
@@ -119,11 +121,12 @@ def _cases(
         for table in arguments.tables or [table for table in TABLES if table in names]:
             if table not in names:
                 raise ValueError(f"{arguments.cases} does not define {table}")
-            yield from ((name, make, TABLES[table]) for name, make in names[table].items())
+            calls = SCHUR_CALLS if arguments.schur and "eig" in TABLES[table] else TABLES[table]
+            yield from ((name, make, calls) for name, make in names[table].items())
     if arguments.matrices:
         for name, path in inputs.matrix_market_files(arguments.matrices).items():
             make = functools.partial(inputs.read_matrix_market, path)
-            yield name, make, {"jnp.linalg.eig": THROUGH_JAX}
+            yield name, make, SCHUR_CALLS if arguments.schur else {"jnp.linalg.eig": THROUGH_JAX}
 
 
 def _on_all_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import _hybrid_native as native
 from hybrid import _options
-from hybrid._cli.workloads import OPERATIONS, compiled
+from hybrid._cli.workloads import OPERATIONS, compiled, sylvester_operands
 
 PEERS = ("jax", "jax-lapack", "numpy")
 
@@ -31,6 +31,11 @@ _ON_THE_HOST: dict[str, Callable[[np.ndarray], Any]] = {
         functools.partial(scipy.linalg.qr, mode="economic", pivoting=True),
         signature="(m,n)->(m,k),(k,n),(n)",
     ),
+    "hessenberg": functools.partial(scipy.linalg.hessenberg, calc_q=True),
+    "schur": scipy.linalg.schur,
+    "sorted_schur": lambda a: scipy.linalg.schur(a, sort="lhp")[:2],
+    "sqrtm": lambda a: (scipy.linalg.sqrtm(a).astype(np.result_type(a, 1j), copy=False),),
+    "solve_sylvester": lambda a: (scipy.linalg.solve_sylvester(*sylvester_operands(a)),),
 }
 
 
@@ -49,6 +54,8 @@ def checked_name(solver: str) -> str:
 
 
 def supports(solver: str, operation: str) -> bool:
+    if solver == "numpy":
+        return operation in _ON_THE_HOST
     # JAX's default for pivoted QR is already the host's LAPACK.
     return solver != "jax-lapack" or operation in _SIDES
 

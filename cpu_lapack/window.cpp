@@ -70,8 +70,14 @@ Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v) {
   return chosen_routines<T>().deflate_window(h, coupling, v);
 }
 
-#define INSTANTIATE(T)                             \
-  template bool small_schur(Matrix<T>, Matrix<T>); \
+template <class T>
+bool gather_selected(Matrix<T> t, const int* selected, Matrix<T> v) {
+  return chosen_routines<T>().gather_selected(t, selected, v);
+}
+
+#define INSTANTIATE(T)                                             \
+  template bool gather_selected(Matrix<T>, const int*, Matrix<T>); \
+  template bool small_schur(Matrix<T>, Matrix<T>);                 \
   template Deflation<T> deflate_window(Matrix<T>, T, Matrix<T>);
 HYBRID_FOR_EACH_SCALAR(INSTANTIATE)
 

@@ -36,4 +36,10 @@ struct Deflation {
 template <class T>
 Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v);
 
+// Moves the rows of the Schur form t that are `selected`, which splits no pair, to its top. Both
+// groups keep their order. Sets v to a unitary matrix and overwrites t with vᴴ·t·v. False if two
+// blocks were too close to be swapped stably.
+template <class T>
+bool gather_selected(Matrix<T> t, const int* selected, Matrix<T> v);
+
 }  // namespace hybrid::cpu

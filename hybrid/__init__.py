@@ -4,16 +4,27 @@ from hybrid import _install, _runtime
 from hybrid._backends import BackendError
 from hybrid._eig import EigResult, LeftRightEigResult, eig, eigvals
 from hybrid._install import install, uninstall
+from hybrid._matrix_equations import solve_sylvester, sqrtm
+from hybrid._matrix_function import matrix_function
 from hybrid._options import options
+from hybrid._schur import HessenbergResult, SchurResult, SortedSchurResult, hessenberg, schur
 
 __all__ = [
     "BackendError",
     "EigResult",
+    "HessenbergResult",
     "LeftRightEigResult",
+    "SchurResult",
+    "SortedSchurResult",
     "eig",
     "eigvals",
+    "hessenberg",
     "install",
+    "matrix_function",
     "options",
+    "schur",
+    "solve_sylvester",
+    "sqrtm",
     "uninstall",
 ]
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import jax
 
-import _hybrid_native as native
 from hybrid import BackendError, _tuning
 from hybrid._cli import arguments, selfcheck, tune
+from hybrid._cli.workloads import MAIN_OPERATIONS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,9 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     tuner.add_argument(
         "--seconds", type=arguments.seconds, default=120, help="about how long (default: 120)"
     )
-    tuner.add_argument(
-        "--operations", nargs="+", choices=native.OPERATIONS, default=native.OPERATIONS
-    )
+    tuner.add_argument("--operations", nargs="+", choices=MAIN_OPERATIONS, default=MAIN_OPERATIONS)
     tuner.add_argument("--dtypes", nargs="+", choices=_tuning.DTYPES, default=_tuning.DTYPES)
     tuner.add_argument("--output", type=Path, help=f"default: {_tuning.user_table()}")
     return parser

@@ -8,13 +8,15 @@ from typing import Any
 
 import jax
 
-from hybrid import _eig, _jax_private
+from hybrid import _eig, _jax_private, _schur
 from hybrid._backends import expand_platforms
 from hybrid._jax_private import LoweringRule
 
 # Each rule takes (platform, stock, ctx, *operands, **params); `stock` is JAX's own rule.
 _REROUTES: dict[Any, Callable[..., Sequence[Any]]] = {
     jax.lax.linalg.eig_p: _eig.lower_jax_eig,
+    jax.lax.linalg.hessenberg_p: _schur.lower_jax_hessenberg,
+    jax.lax.linalg.schur_p: _schur.lower_jax_schur,
 }
 
 _lock = threading.Lock()

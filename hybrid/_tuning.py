@@ -75,10 +75,10 @@ def read_parameters(entry: Entry) -> dict[str, int]:
 
 
 def _read_rule(entry: Entry) -> list[Rule]:
-    """One rule for each back end that the entry names."""
+    """One rule for each back end and operation that the entry names."""
     keys = entry.mapping(("backend", "operation"), ("dtypes", *_BOUNDS, "method", "parameters"))
     names = [item.choice((*PLATFORMS, "gpu", "all")) for item in keys["backend"].some_items()]
-    operation = keys["operation"].choice(native.OPERATIONS)
+    operations = [item.choice(native.OPERATIONS) for item in keys["operation"].some_items()]
     dtypes = keys["dtypes"].some_items() if "dtypes" in keys else []
     bounds = {key: keys[key].integer(0, UNBOUNDED) for key in _BOUNDS if key in keys}
     for least, most in (("min_size", "max_size"), ("min_batch", "max_batch")):
@@ -98,4 +98,5 @@ def _read_rule(entry: Entry) -> list[Rule]:
             parameters=parameters,
         )
         for backend in expand_platforms(names)
+        for operation in operations
     ]

@@ -1,6 +1,7 @@
 """What the eig tests share."""
 
 import numpy as np
+import pytest
 from scipy.optimize import linear_sum_assignment
 
 import hybrid
@@ -19,7 +20,20 @@ SMALL_BLOCKS = {
     "sweeps_in_flight": 3,
     "overlap_ticks": 2,
     "vector_tile": 7,
+    "reorder_window": 7,
+    "sylvester_block": 13,
+    "sylvester_tile": 4,
 }
+# Every method and every dtype once, where all their pairs would take too long to compile.
+METHODS_AND_TYPES = pytest.mark.parametrize(
+    ("method", "dtype"),
+    [
+        ("lapack", "float32"),
+        ("panel", "complex128"),
+        ("resident", "complex64"),
+        pytest.param("resident", "float64", marks=pytest.mark.contract),
+    ],
+)
 
 
 def solve_and_check(a, *, independence=False):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import hybrid
+from tests.derivative_support import assert_close, central_difference, point_and_direction, tangent
 from tests.eig_matrices import with_eigenvalues
 from tests.matrices import gaussian
 
@@ -20,25 +21,6 @@ def loss(a, broadening=0.0):
     w, u, v = hybrid.eig(a, left=True, broadening=broadening)
     weights = gaussian(a.shape, np.complex128, seed=9)
     return jnp.sum(jnp.sin(w)).real + jnp.sum(weights * (u + 2 * v**2)).real
-
-
-def central_difference(f, a, direction, step=1e-6):
-    f = jax.jit(f)
-    ahead, behind = f(a + step * direction), f(a - step * direction)
-    return jax.tree.map(lambda x, y: (np.asarray(x) - np.asarray(y)) / (2 * step), ahead, behind)
-
-
-def tangent(f, a, direction):
-    return jax.jit(lambda a, da: jax.jvp(f, (a,), (da,))[1])(a, direction)
-
-
-def assert_close(found, expected, tolerance=1e-6):
-    for x, y in zip(jax.tree.leaves(found), jax.tree.leaves(expected), strict=True):
-        np.testing.assert_allclose(x, y, rtol=0, atol=tolerance * np.abs(y).max(), equal_nan=False)
-
-
-def point_and_direction(dtype, shape=(2, 5, 5)):
-    return gaussian(shape, dtype), gaussian(shape, dtype, seed=1)
 
 
 @both_kinds

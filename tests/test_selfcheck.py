@@ -3,10 +3,9 @@
 import dataclasses
 import re
 
-import _hybrid_native as native
 import hybrid
 from hybrid.__main__ import main
-from hybrid._cli.workloads import OPERATIONS
+from hybrid._cli.workloads import MAIN_OPERATIONS, OPERATIONS
 from tests.processes import run_python
 
 
@@ -15,7 +14,7 @@ def test_it_lists_back_ends_and_compares_with_stock_jax():
     assert all(f"\n  {name} " in done.stdout for name in ("cpu", "cuda", "rocm", "oneapi"))
     rows = re.findall(r"^(\w+) +(hybrid|stock JAX) +\S+ m?s +(\S+)$", done.stdout, re.MULTILINE)
     assert [row[:2] for row in rows] == [
-        (operation, who) for operation in native.OPERATIONS for who in ("hybrid", "stock JAX")
+        (operation, who) for operation in MAIN_OPERATIONS for who in ("hybrid", "stock JAX")
     ]
     assert all(0 < float(residual) < 20 for _, _, residual in rows)
     # Had HYBRID_INSTALL stayed in force, JAX's runs would be logged as well.

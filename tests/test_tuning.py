@@ -11,6 +11,7 @@ from hybrid import _tuning
 from hybrid.__main__ import main
 from hybrid._backends import PLATFORMS
 from hybrid._cli.tune import fastest_by_range
+from hybrid._cli.workloads import MAIN_OPERATIONS
 from hybrid._tuning import Rule
 from tests.matrices import gaussian
 
@@ -146,5 +147,5 @@ def test_tune_replaces_a_bad_table_by_a_good_one(table, backend, capsys):
     assert main(["tune", "--seconds", "1", "--dtypes", "float32"]) == 0
     assert table.with_name("mine.yaml.bak").read_text() == "rubbish"
     scopes = {(r.backend, r.operation, r.dtypes, r.max_batch) for r in _tuning.read(table)}
-    assert scopes == {(backend, op, ("float32",), b) for op in native.OPERATIONS for b in (5, 128)}
+    assert scopes == {(backend, op, ("float32",), b) for op in MAIN_OPERATIONS for b in (5, 128)}
     assert re.search(r"eig float32 1 x 8: +lapack .* panel .* resident ", capsys.readouterr().out)

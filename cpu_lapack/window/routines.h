@@ -1,4 +1,4 @@
-// The two routines of window.h, for the instruction set of the unit that includes this.
+// The routines of window.h, for the instruction set of the unit that includes this.
 #pragma once
 
 #include "cpu_lapack/window/deflation.h"
@@ -48,6 +48,22 @@ Deflation<T> deflate(Matrix<T> h, T coupling, Matrix<T> v) {
   w.store_matrix(h);
   w.store_basis(v);
   return result;
+}
+
+template <class T>
+bool reorder(Matrix<T> t, const int* selected, Matrix<T> v) {
+  const Workspace<T> w(t, t.rows);
+  w.load_identity();
+  for (Index end = w.n, kept = w.n; end > 0;) {
+    const Range block{end - w.block_before(end), end};
+    end = block.begin;
+    if (selected[block.begin]) continue;
+    if (!move_down(w, block, kept)) return false;
+    kept -= block.size();
+  }
+  w.store_matrix(t);
+  w.store_basis(v);
+  return true;
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ template <class T>
 struct Routines {
   bool (*small_schur)(Matrix<T>, Matrix<T>);
   Deflation<T> (*deflate_window)(Matrix<T>, T, Matrix<T>);
+  bool (*gather_selected)(Matrix<T>, const int*, Matrix<T>);
 };
 
 template <class T>
@@ -62,5 +63,5 @@ Routines<T> avx512_routines();
 #define HYBRID_EXPORT_ROUTINES(T)                                              \
   template <>                                                                  \
   hybrid::cpu::window::Routines<T> hybrid::cpu::window::HYBRID_ROUTINES<T>() { \
-    return {schur_form<T>, deflate<T>};                                        \
+    return {schur_form<T>, deflate<T>, reorder<T>};                            \
   }

@@ -53,6 +53,11 @@ class Call {
   // Checks the numbers of arrays, settles the settings and opens the session. Call it first.
   Session& start(std::size_t operand_count, std::size_t result_count);
   const Shape& shape() const { return shape_; }
+  // The order of a first operand that must be square.
+  Index order() const {
+    if (shape_.rows != shape_.cols) throw std::invalid_argument("the matrix must be square");
+    return shape_.rows;
+  }
 
   // An array whose dimensions must be the batch's and then `dims`, of which there are at most two.
   template <class T>

@@ -8,8 +8,7 @@ namespace hybrid::ffi {
 void eig(Call& call) {
   const bool left = call.attribute("left", false), right = call.attribute("right", true);
   Session& session = call.start(1, 1 + left + right);
-  const Index n = call.shape().rows;
-  if (call.shape().cols != n) throw std::invalid_argument("the matrix must be square");
+  const Index n = call.order();
   visit_scalar(call.shape().type, [&](auto scalar) {
     using T = decltype(scalar);
     using C = ComplexOf<T>;

@@ -17,7 +17,7 @@ struct ReducePanel {
   // The rows below the panel's first diagonal entry, and the columns from that entry on.
   Matrix<T> a;
   int width;
-  // Out: [V | W | Y | scratch], with Q = I − W·Vᴴ and Y = A·W.
+  // Out: [V | W | Y | scratch | tau], with Q = I − W·Vᴴ and Y = A·W.
   Matrix<T> factors;
   // Block i owns rows [i·rows_per_block − lead, …), which starts it on a whole cache line.
   int rows_per_block, lead;
@@ -218,6 +218,7 @@ class PanelRows {
     k_.factors(row, j) = v(r, j) = v_entry;
     w(r, j) = reflection.tau * (v_entry - w_v);
     y(r, j) = y_entry;
+    if (row == j) k_.factors(j, k_.factor_columns()) = reflection.tau;
     k_.a(row, j) = row > j ? T(0) : row == j && reflection.tau != T(0) ? T(reflection.beta) : entry;
     b(r) = next - from_right - y_entry;
   }

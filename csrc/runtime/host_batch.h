@@ -76,4 +76,16 @@ void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest
   }
 }
 
+// Calls solve(session, member i of each batch...) for every i, where the method wants it.
+template <class Solve, class First, class... Rest>
+void solve_each(Session& session, Solve solve, Batch<First> first, Batch<Rest>... rest) {
+  if (first.flat().empty()) return;
+  if (session.settings().method == Method::lapack)
+    return solve_on_host(session, solve, first, rest...);
+  for (Index i = 0; i < first.count; ++i) {
+    const Session::Scope scope(session);
+    solve(session, first[i], rest[i]...);
+  }
+}
+
 }  // namespace hybrid

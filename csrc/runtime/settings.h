@@ -23,6 +23,9 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
   X(chain_bulges, 8, 1, 16)          \
   X(sweeps_in_flight, 8, 1, 32)      \
   X(overlap_ticks, 12, 0, 64)        \
+  X(reorder_window, 64, 5, 64)       \
+  X(sylvester_block, 512, 1, 4096)   \
+  X(sylvester_tile, 32, 1, 64)       \
   X(vector_tile, 64, 2, 128)
 
 struct Settings {

@@ -7,6 +7,7 @@ import _hybrid_native as native
 import hybrid
 from hybrid import _backends, _tuning
 from hybrid._cli.workloads import (
+    MAIN_OPERATIONS,
     OPERATIONS,
     backend_in_use,
     compiled,
@@ -31,7 +32,7 @@ def run(size: int | None) -> bool:
     print("Residuals are in units of n ε ‖A‖; up to 20 passes.\n")
     a = jnp.asarray(gaussian(n))
     print(f"{'':<23}{'time':>10}{'residual':>10}")
-    passed = [_compare(name, a) for name in native.OPERATIONS if name in OPERATIONS]
+    passed = [_compare(name, a) for name in MAIN_OPERATIONS]
     return all(passed)
 
 

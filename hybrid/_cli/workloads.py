@@ -12,9 +12,18 @@ import jax.scipy.linalg
 import numpy as np
 from numpy.typing import DTypeLike
 
+import _hybrid_native as native
 import hybrid
 from hybrid import _backends, _options
-from hybrid._contract import Report, check_eig, check_pivoted_qr
+from hybrid._contract import (
+    Report,
+    check_eig,
+    check_hessenberg,
+    check_pivoted_qr,
+    check_schur,
+    check_sqrtm,
+    check_sylvester,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,6 +34,37 @@ class Operation:
     stock: Callable[[Any], Any]
     check: Callable[..., Report]
 
+
+def sylvester_operands(a: Any) -> tuple[Any, Any, Any]:
+    """An equation made of one matrix. The reversed rows have eigenvalues of their own."""
+    return a, a[..., ::-1, :], a.mT
+
+
+def _with_gradient(eig: Callable[[Any], Any], a: Any) -> tuple[Any, Any, Any]:
+    """A solve, and a gradient through its values and vectors that has a closed form."""
+    row = a.sum(-2)
+
+    def loss(x: Any) -> tuple[Any, Any]:
+        w, v = eig(x)
+        return jnp.sum(v * (w[..., None, :] - row[..., None])).real, (w, v)
+
+    gradient, (w, v) = jax.grad(loss, has_aux=True)(a)
+    return w, v, gradient
+
+
+def _check_gradient(a: Any, w: Any, v: Any, gradient: Any, **how: bool) -> Report:
+    # The loss is the sum of V Λ − a V for a fixed a, and so changes by the sum of dA V.
+    expected = np.asarray(v).sum(-1)[..., None, :]
+    expected = expected if np.iscomplexobj(a) else expected.real
+    error = abs(np.asarray(gradient) - expected).max() / abs(expected).max()
+    report = check_eig(a, w, v, **how)
+    report.bound("gradient's error", float(error), np.finfo(a.dtype).eps ** (1 / 3))
+    return report
+
+
+_differentiable_eig = functools.partial(
+    jax.lax.linalg.eig, compute_left_eigenvectors=False, enable_eigvec_derivs=True
+)
 
 OPERATIONS = {
     "eig": Operation(hybrid.eig, jnp.linalg.eig, check_eig),
@@ -41,7 +81,37 @@ OPERATIONS = {
         functools.partial(jax.scipy.linalg.qr, mode="economic", pivoting=True),
         lambda a, q, r, p, **how: check_pivoted_qr(a, q, r, p),
     ),
+    "eig_gradient": Operation(
+        functools.partial(_with_gradient, hybrid.eig),
+        functools.partial(_with_gradient, _differentiable_eig),
+        _check_gradient,
+    ),
+    "hessenberg": Operation(
+        functools.partial(hybrid.hessenberg, calc_q=True),
+        functools.partial(jax.scipy.linalg.hessenberg, calc_q=True),
+        lambda a, h, q, **how: check_hessenberg(a, h, q),
+    ),
+    "schur": Operation(
+        hybrid.schur, jax.scipy.linalg.schur, lambda a, t, z, **how: check_schur(a, t, z)
+    ),
+    "sorted_schur": Operation(
+        lambda a: hybrid.schur(a, sort="lhp")[:2],
+        functools.partial(jax.lax.linalg.schur, sort_eig_vals=True),
+        lambda a, t, z, **how: check_schur(a, t, z),
+    ),
+    "sqrtm": Operation(
+        lambda a: (hybrid.sqrtm(a),),
+        lambda a: (jax.scipy.linalg.sqrtm(a),),
+        lambda a, x, **how: check_sqrtm(a, x),
+    ),
+    "solve_sylvester": Operation(
+        lambda a: (hybrid.solve_sylvester(*sylvester_operands(a)),),
+        lambda a: (jax.scipy.linalg.solve_sylvester(*sylvester_operands(a)),),
+        lambda a, x, **how: check_sylvester(*sylvester_operands(a), x),
+    ),
 }
+# What the self-check and the tuner run. JAX has these on every platform.
+MAIN_OPERATIONS = [name for name in ("eig", "pivoted_qr") if name in native.OPERATIONS]
 
 
 def gaussian(

@@ -6,5 +6,16 @@ The tests, the benchmarks and `python -m hybrid` all judge by this code.
 from hybrid._contract.eig import check_eig, lapack_residual
 from hybrid._contract.pivoted_qr import check_pivoted_qr
 from hybrid._contract.report import THRESHOLD, Report
+from hybrid._contract.schur import check_hessenberg, check_schur, check_sqrtm, check_sylvester
 
-__all__ = ["THRESHOLD", "Report", "check_eig", "check_pivoted_qr", "lapack_residual"]
+__all__ = [
+    "THRESHOLD",
+    "Report",
+    "check_eig",
+    "check_hessenberg",
+    "check_pivoted_qr",
+    "check_schur",
+    "check_sqrtm",
+    "check_sylvester",
+    "lapack_residual",
+]

@@ -28,7 +28,7 @@ void find_exponents(Session& session, LazilyBalanced<T> active, BalanceStatus* s
 }  // namespace
 
 template <class T>
-std::optional<Balancing> balance(Session& session, In<T> a, bool enabled, Matrix<T> h) {
+std::optional<Balancing> balance(Session& session, In<T> a, BalanceSteps steps, Matrix<T> h) {
   session.begin_stage("balance");
   Queue& queue = session.queue();
   int* const order = session.device_matrix<int>(a.rows).data;
@@ -38,13 +38,14 @@ std::optional<Balancing> balance(Session& session, In<T> a, bool enabled, Matrix
   Degree* const degrees = session.device_matrix<Degree>(a.rows).data;
 
   launch(queue, CountNonzeros<T>{a, degrees});
-  launch(queue, IsolateEigenvalues<T>{a, enabled, degrees, order, exponents, status});
+  launch(queue, IsolateEigenvalues<T>{a, steps >= BalanceSteps::permute, degrees, order, exponents,
+                                      status});
   const BalanceStatus found = fetch(queue, status);
   if (!found.finite) return std::nullopt;
   const Range active{found.active_begin, found.active_end};
 
   launch(queue, PermuteSymmetrically<T>{a, order, h});
-  if (enabled)
+  if (steps == BalanceSteps::equilibrate)
     find_exponents<T>(session, {h.block(active, active), exponents + active.begin}, status);
   // Scaling into range comes last: done first, it could flush entries that balancing would lift.
   launch(queue, FindLargestEntry<T>{{h, exponents}, status});
@@ -53,7 +54,7 @@ std::optional<Balancing> balance(Session& session, In<T> a, bool enabled, Matrix
 }
 
 #define HYBRID_INSTANTIATE(T) \
-  template std::optional<Balancing> balance<T>(Session&, In<T>, bool, Matrix<T>);
+  template std::optional<Balancing> balance<T>(Session&, In<T>, BalanceSteps, Matrix<T>);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
 }  // namespace hybrid

@@ -8,9 +8,12 @@
 
 namespace hybrid {
 
-// Writes the result to h. With `enabled` off, the matrix is only brought into range. Returns
-// nothing if a is not finite. The Balancing's arrays belong to the caller's scope.
+// Each includes those before it. Only the last is not a unitary similarity times a number.
+enum class BalanceSteps { into_range, permute, equilibrate };
+
+// Writes the result to h. Returns nothing if a is not finite. The Balancing's arrays belong to the
+// caller's scope.
 template <class T>
-std::optional<Balancing> balance(Session& session, In<T> a, bool enabled, Matrix<T> h);
+std::optional<Balancing> balance(Session& session, In<T> a, BalanceSteps steps, Matrix<T> h);
 
 }  // namespace hybrid

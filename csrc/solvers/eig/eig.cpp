@@ -5,6 +5,7 @@
 #include "kernels/eig_results.h"
 #include "kernels/fill.h"
 #include "runtime/host_batch.h"
+#include "runtime/square_workspace.h"
 #include "solvers/eig/balance.h"
 #include "solvers/eig/eigenvectors.h"
 #include "solvers/eig/hessenberg.h"
@@ -17,13 +18,6 @@ template <class T>
 struct Results {
   Matrix<ComplexOf<T>> values, left, right;
 };
-
-// Columns start on whole cache lines, and not all in the same set of a host's cache.
-template <class T>
-Matrix<T> square_workspace(Session& session, Index n) {
-  const Index stride = n < 128 ? n : round_up(n, 16) + (round_up(n, 16) % 256 == 0 ? 16 : 0);
-  return session.device_matrix<T>(stride, n).top_left(n, n);
-}
 
 // Overwrites the Schur decomposition t, z of the balanced matrix.
 template <class T>
@@ -58,7 +52,8 @@ bool try_to_solve(Session& session, In<T> a, bool balanced, Results<T> results) 
   const Matrix<T> z = wants_vectors ? square_workspace<T>(session, n) : Matrix<T>{};
   const Matrix<char> pair_starts = session.device_matrix<char>(n);
 
-  const std::optional<Balancing> balancing = balance(session, a, balanced, h);
+  const std::optional<Balancing> balancing =
+      balance(session, a, balanced ? BalanceSteps::equilibrate : BalanceSteps::into_range, h);
   if (!balancing) return false;
   if (wants_vectors) {
     // Workspace is kept until the call ends, so let the next stages borrow that of the last.

@@ -26,7 +26,8 @@ void apply_from_left(Queue& queue, PanelFactors<T> factors, Matrix<T> a, Matrix<
 }
 
 template <class T>
-void reduce_by_panels(Session& session, Matrix<T> h, Range active, Matrix<T> q) {
+void reduce_by_panels(Session& session, Matrix<T> h, Range active, Matrix<T> q,
+                      Reflectors<T> kept) {
   launch(session.queue(), set_to_identity(q));
   if (active.size() <= 2) return;
   const Session::Scope scope(session);
@@ -63,15 +64,22 @@ void reduce_by_panels(Session& session, Matrix<T> h, Range active, Matrix<T> q) 
     session.order(near, far);
     apply_from_right(far, factors, h.block({0, rows.begin}, rows), far_scratch);
     if (!q.empty()) apply_from_right(far, factors, q.block(active, rows), far_scratch);
+    if (!kept.v.empty()) {
+      copy(far, factors.v(), kept.v.block(rows, cols));
+      copy(far, factors.tau(), kept.tau.row_block(cols));
+    }
     far.record(*buffer.free);
   }
 }
 
 template <class T>
-void reduce_by_lapack(Session& session, Matrix<T> h, Range active, Matrix<T> q) {
+void reduce_by_lapack(Session& session, Matrix<T> h, Range active, Matrix<T> q,
+                      Reflectors<T> kept) {
   if (active.size() <= 2) return launch(session.queue(), set_to_identity(q));
   std::vector<T> tau(h.rows);
   cpu::gehrd(h, active, tau.data());
+  copy(session.queue(), h, kept.v);
+  copy(session.queue(), dense(tau.data(), kept.tau.rows), kept.tau);
   if (!q.empty()) {
     copy(session.queue(), h, q);
     cpu::orghr(q, active, tau.data());
@@ -83,17 +91,18 @@ void reduce_by_lapack(Session& session, Matrix<T> h, Range active, Matrix<T> q) 
 }  // namespace
 
 template <class T>
-void reduce_to_hessenberg(Session& session, Matrix<T> h, Range active, Matrix<T> q) {
+void reduce_to_hessenberg(Session& session, Matrix<T> h, Range active, Matrix<T> q,
+                          Reflectors<T> kept) {
   session.begin_stage("hessenberg");
   if (session.settings().method == Method::lapack) {
-    reduce_by_lapack(session, h, active, q);
+    reduce_by_lapack(session, h, active, q, kept);
   } else {
-    reduce_by_panels(session, h, active, q);
+    reduce_by_panels(session, h, active, q, kept);
   }
 }
 
 #define HYBRID_INSTANTIATE(T) \
-  template void reduce_to_hessenberg(Session&, Matrix<T>, Range, Matrix<T>);
+  template void reduce_to_hessenberg(Session&, Matrix<T>, Range, Matrix<T>, Reflectors<T>);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
 }  // namespace hybrid

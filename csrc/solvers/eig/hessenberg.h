@@ -8,9 +8,17 @@
 
 namespace hybrid {
 
-// Overwrites h, which is upper triangular outside `active`, with Qᴴ·h·Q. Writes Q unless q is
-// empty.
+// Q's reflectors in gehrd's layout: their vectors below v's subdiagonal, and their factors. The
+// rest of v is overwritten. Entries of trivial reflectors may be left as they are.
 template <class T>
-void reduce_to_hessenberg(Session& session, Matrix<T> h, Range active, Matrix<T> q);
+struct Reflectors {
+  Matrix<T> v, tau;
+};
+
+// Overwrites h, which is upper triangular outside `active`, with Qᴴ·h·Q. Writes Q unless q is
+// empty, and likewise its reflectors.
+template <class T>
+void reduce_to_hessenberg(Session& session, Matrix<T> h, Range active, Matrix<T> q,
+                          Reflectors<T> kept = {});
 
 }  // namespace hybrid

@@ -56,6 +56,7 @@ class HostPanels final : public PanelReducer<T> {
     copy(queue, panel, a.col_block({0, width}));
     copy(queue, y, factors.y());
     copy(queue, t, device_t);
+    copy(queue, Matrix<T>{device_t.data, 1, width, width + 1}, dense(factors.tau().data, 1, width));
     gemm(queue, 1, factors.v(), device_t, 0, factors.w());
   }
 

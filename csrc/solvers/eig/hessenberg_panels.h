@@ -8,16 +8,18 @@
 namespace hybrid {
 
 // A panel's transformation Q = I − W·Vᴴ of the rows below its first diagonal entry, and Y = A·W
-// for the same rows. They lie side by side on the device, followed by a column of scratch.
+// for the same rows. They lie side by side on the device, followed by a column of scratch and one
+// that starts with the reflectors' factors tau.
 template <class T>
 struct PanelFactors {
   Matrix<T> all;
   Index width;
 
-  static Index columns_for(Index width) { return 3 * width + 1; }
+  static Index columns_for(Index width) { return 3 * width + 2; }
   Matrix<T> v() const { return all.col_block({0, width}); }
   Matrix<T> w() const { return all.col_block({width, 2 * width}); }
   Matrix<T> y() const { return all.col_block({2 * width, 3 * width}); }
+  Matrix<T> tau() const { return all.col(3 * width + 1).row_block({0, width}); }
 };
 
 template <class T>

@@ -1,0 +1,20 @@
+// Sylvester equations and square roots for upper triangular matrices, all on the device.
+//
+// Both halve the problem and join the halves by GEMM, down to blocks that a kernel solves in waves
+// of tiles. Neither guards against overflow: the caller scales its matrices to about one.
+#pragma once
+
+#include "runtime/session.h"
+
+namespace hybrid {
+
+// Solves r·y + y·s = f. If that has no solution, y is not finite.
+template <class T>
+void triangular_sylvester(Session& session, In<T> f, In<T> r, In<T> s, Matrix<T> y);
+
+// The root u of t whose eigenvalues are the principal roots of t's. If there is none, u is not
+// finite. t must be zero below its diagonal.
+template <class T>
+void triangular_sqrt(Session& session, In<T> t, Matrix<T> u);
+
+}  // namespace hybrid

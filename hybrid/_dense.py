@@ -1,0 +1,44 @@
+"""Small pieces of dense linear algebra on batches of matrices, in plain JAX."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+
+def product(*factors: jax.Array) -> jax.Array:
+    """The matrix product, never rounded to TF32."""
+    return functools.reduce(functools.partial(jnp.matmul, precision="highest"), factors)
+
+
+def adjoint(a: jax.Array) -> jax.Array:
+    return a.mT.conj()
+
+
+def exponent(a: jax.Array) -> jax.Array:
+    """Of shape (..., 1, 1): an even e for which a / 2**e is about one, and 2**±e are normal."""
+    parts = jnp.maximum(abs(a.real), abs(a.imag)) if jnp.iscomplexobj(a) else abs(a)
+    largest = jnp.max(lax.stop_gradient(parts), (-2, -1), keepdims=True, initial=0)
+    limit = jnp.finfo(a.dtype).maxexp - 2
+    return jnp.where(largest == 0, -limit, jnp.clip(jnp.frexp(largest)[1] & -2, -limit, limit))
+
+
+def times_power_of_two(a: jax.Array, power: jax.Array) -> jax.Array:
+    """a · 2**power, where 2**power is normal. The factor is built from its bits, so is exact."""
+    info = jnp.finfo(a.dtype)
+    bits = (power + info.maxexp - 1).astype(f"int{info.bits}") << info.nmant
+    return a * lax.bitcast_convert_type(bits, info.dtype)
+
+
+def frobenius_norm(a: jax.Array) -> jax.Array:
+    """Of shape (..., 1, 1). The squares neither overflow nor underflow."""
+    power = exponent(a)
+    norm = jnp.linalg.norm(times_power_of_two(a, -power), axis=(-2, -1), keepdims=True)
+    return times_power_of_two(norm, power)
+
+
+def nan_unless(good: jax.Array, a: jax.Array) -> jax.Array:
+    """`a`, with NaN throughout each matrix for which any entry of `good` is false."""
+    nan = complex(jnp.nan, jnp.nan) if jnp.iscomplexobj(a) else jnp.nan
+    return jnp.where(good.all((-2, -1), keepdims=True), a, nan)

@@ -1,0 +1,149 @@
+"""Functions of diagonalisable matrices: f(A) = V f(Λ) V⁻¹.
+
+The derivative is V (D ∘ V⁻¹ dA V) V⁻¹, where D holds f's divided differences at the eigenvalues.
+It has no division by a gap, so it holds at repeated eigenvalues too.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.custom_derivatives import SymbolicZero
+from jax.typing import ArrayLike
+
+from hybrid._dense import exponent, frobenius_norm, nan_unless, product, times_power_of_two
+from hybrid._divided_differences import Samples, sample
+from hybrid._eig import eig
+from hybrid._solver import as_matrices
+
+# A result whose estimated relative error is larger than this is NaN.
+_TOLERANCE = {"complex64": 1e-2, "complex128": 1e-6}
+# Eigenvalues form a cluster within this many ε of the spectral radius.
+_CLUSTER_WIDTH = 100
+
+
+def matrix_function(a: ArrayLike, f: Callable[[jax.Array], ArrayLike]) -> jax.Array:
+    """f(a) = V f(Λ) V⁻¹, with a derivative that is right at repeated eigenvalues.
+
+    Use it in place of `eig` whenever the vectors serve only to apply a function. For defective
+    matrices, use `sqrtm` or `jax.scipy.linalg.expm`.
+
+    Args:
+        a: diagonalisable matrices of shape (..., n, n).
+        f: a traceable function of one complex number, analytic at the eigenvalues. Values that it
+            closes over are differentiated too.
+
+    Returns:
+        Complex matrices. One is NaN if V is too ill-conditioned, or if f jumps within a cluster of
+        eigenvalues, as at a branch cut: that is, if its estimated relative error is over 1e-6 in
+        double or 1e-2 in single precision. Derivatives are held to the same limits. Those of
+        second order in `a` are NaN at repeated eigenvalues.
+    """
+    if not callable(f):
+        raise TypeError(f"matrix_function needs a function f, got {f!r}")
+    a = as_matrices("matrix_function", a, square=True)
+    w, v = eig(a)
+    if a.shape[-1] == 0:
+        return v
+    return jax.jit(_assemble)(a, v, *sample(functools.partial(_scalar_value, f), w))
+
+
+def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Array:
+    value = jnp.asarray(f(z))
+    if value.shape != ():
+        raise ValueError(
+            f"f must map a number to a number, but gave shape {value.shape}; "
+            "for a batch of functions, use jax.vmap"
+        )
+    return value.astype(z.dtype)
+
+
+@jax.custom_jvp
+def _assemble(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
+    return _evaluate(a, v, at, table)[0]
+
+
+@functools.partial(_assemble.defjvp, symbolic_zeros=True)
+def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    a, v, at, table = primals
+    # The values' tangent is the diagonal of D ∘ V⁻¹ dA V, plus the effect of what f closes over.
+    da, dvalues = tangents[0], tangents[2].values
+    result, inverse = _evaluate(a, v, at, table)
+    eps, tolerance = jnp.finfo(v.dtype).eps, _TOLERANCE[v.dtype.name]
+    diagonal = lax.broadcast_to_rank(jnp.eye(a.shape[-1], dtype=bool), a.ndim)
+
+    error = _error_of_derivative(*lax.stop_gradient((v, inverse, table)))
+    # Only a second derivative uses those of V and V⁻¹, which divide by the gaps.
+    separated = diagonal | (jnp.maximum(error, eps) * at.radius() < tolerance * abs(at.gaps()))
+    v, inverse = (_nan_tangent_unless(separated, x) for x in (v, inverse))
+
+    change = jnp.zeros_like(v)
+    if not isinstance(dvalues, SymbolicZero):
+        change = jnp.where(diagonal, dvalues, 0)
+    if not isinstance(da, SymbolicZero):
+        weights = nan_unless(error <= tolerance, jnp.where(diagonal, 0, table))
+        change += weights * product(inverse, da.astype(v.dtype), v)
+    return result, product(v, change, inverse)
+
+
+def _evaluate(
+    a: jax.Array, v: jax.Array, at: Samples, table: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """f(a) and V⁻¹, which are both NaN if f(a) cannot be trusted."""
+    inverse = jnp.linalg.inv(v)
+    result = product(v * at.values, inverse)
+    good = _is_trustworthy(*lax.stop_gradient((a, v, inverse, at, table, result)))
+    # A factor, so that derivatives of every order are NaN too.
+    factor = nan_unless(good, jnp.ones_like(good, v.dtype))
+    return result * factor, inverse * factor
+
+
+def _is_trustworthy(
+    a: jax.Array,
+    v: jax.Array,
+    inverse: jax.Array,
+    at: Samples,
+    table: jax.Array,
+    result: jax.Array,
+) -> jax.Array:
+    eps, tolerance = jnp.finfo(v.dtype).eps, _TOLERANCE[v.dtype.name]
+    clustered = abs(at.gaps()) <= _CLUSTER_WIDTH * eps * at.radius()
+    jumps = (clustered & (abs(at.rises()) > tolerance * at.scale())).any((-2, -1), keepdims=True)
+
+    # V and Λ belong exactly to A − R V⁻¹, and the derivative carries that change to f(A).
+    power = exponent(a)
+    a, points = times_power_of_two(a, -power), times_power_of_two(at.points, -power)
+    residual = product(a, v) - v * points
+    near_a = frobenius_norm(product(residual, inverse)) <= tolerance * frobenius_norm(a)
+    weights = jnp.where(jnp.isfinite(table), table, 0)
+    carried = product(v, weights * product(inverse, residual), inverse)
+    error = times_power_of_two(frobenius_norm(carried), power)
+    # The terms of V f(Λ) V⁻¹ may be far larger than their sum.
+    error += frobenius_norm(eps * at.values.mT * inverse)
+    size = frobenius_norm(result) + at.scale()
+    return ~jumps & near_a & (error <= tolerance * size) & (size < jnp.inf)
+
+
+def _error_of_derivative(v: jax.Array, inverse: jax.Array, table: jax.Array) -> jax.Array:
+    """The relative error that rounding in V⁻¹ dA V causes, for a random dA."""
+    table = times_power_of_two(table, -exponent(table))
+    conditions = jnp.linalg.norm(inverse, axis=-1, keepdims=True)
+    error = jnp.finfo(v.dtype).eps * frobenius_norm(conditions * table * conditions.mT)
+    # The derivative's size, from its action on z in the direction x yᵀ.
+    probes = np.exp(2j * np.pi * np.random.default_rng(0).random((3, v.shape[-1], 1)))
+    x, y, z = (lax.broadcast_to_rank(jnp.asarray(p, v.dtype), v.ndim) for p in probes)
+    direction = product(inverse, x) * product(y.mT, v)
+    size = frobenius_norm(product(v, product(table * direction, product(inverse, z))))
+    return jnp.where(error == 0, 0, error / jnp.maximum(size, frobenius_norm(table)))
+
+
+@jax.custom_jvp
+def _nan_tangent_unless(good: jax.Array, x: jax.Array) -> jax.Array:
+    return x
+
+
+_nan_tangent_unless.defjvps(None, lambda dx, _, good, x: dx * nan_unless(good, jnp.ones_like(x)))

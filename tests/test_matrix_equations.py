@@ -1,0 +1,137 @@
+"""sqrtm and solve_sylvester, and their derivatives."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.linalg
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+import hybrid
+from hybrid._contract import check_sqrtm, check_sylvester
+from tests.derivative_support import assert_close, central_difference, point_and_direction, tangent
+from tests.eig_support import METHODS_AND_TYPES, SMALL_BLOCKS, N
+from tests.matrices import gaussian, jordan, low_rank, rotated
+
+
+def extreme(dtype):
+    return 2.0 ** (np.finfo(dtype).maxexp - 15)
+
+
+@METHODS_AND_TYPES
+def test_sqrtm_meets_the_contract(method, dtype):
+    a, huge = gaussian(N, dtype), extreme(dtype)
+    singular = [np.zeros((N, N)), np.ones((N, N)), low_rank(N, N, 3)]
+    repeated = [rotated(jordan(N, 4.0)), rotated(np.diag(np.resize([-1.0, 4.0], N)))]
+    matrices = np.array([a, a * huge, a / huge, *singular, *repeated, a * np.inf]).astype(dtype)
+    with hybrid.options(method=method, parameters=SMALL_BLOCKS):
+        x = np.asarray(hybrid.sqrtm(matrices))
+    assert np.isfinite(x[:-1]).all()
+    assert check_sqrtm(matrices, x).require().residual <= 20
+    assert np.linalg.eigvals(x[0]).real.min() >= -1e-4
+
+
+@METHODS_AND_TYPES
+def test_solve_sylvester_meets_the_contract(method, dtype):
+    huge = extreme(dtype)
+    scales = [
+        (1, 1, 1),
+        (huge, huge, huge),
+        (1 / huge,) * 3,
+        (huge, 1 / huge, 99),
+        (0, 1, huge / 99),
+    ]
+    scales += [(np.nan, 1, 1), (1, np.inf, 1), (1, 1, np.inf)]
+    shapes = [(N, N), (30, 30), (N, 30)]
+    a, b, q = (
+        np.array([row[i] * gaussian(shapes[i], dtype, seed=i) for row in scales]) for i in range(3)
+    )
+    with hybrid.options(method=method, parameters=SMALL_BLOCKS):
+        x = hybrid.solve_sylvester(a, b, q)
+    assert np.isfinite(np.asarray(x)[:5]).all()
+    assert check_sylvester(a, b, q, x).require().residual <= 20
+
+
+def test_the_kernels_default_tiles():
+    a, b = gaussian(70), gaussian(70, seed=1)
+    parameters = {"sylvester_block": 512, "sylvester_tile": 32}
+    with hybrid.options(method="resident", parameters=parameters):
+        assert_close(hybrid.sqrtm(a), scipy.linalg.sqrtm(a), 1e-11)
+        assert_close(hybrid.solve_sylvester(a, b, b), scipy.linalg.solve_sylvester(a, b, b), 1e-10)
+
+
+def test_known_roots():
+    cases = [
+        ([[4, 1, 0], [0, 4, 0], [0, 0, -9]], [[2, 0.25, 0], [0, 2, 0], [0, 0, 3j]]),
+        # The small block is far below the rounding errors of the large one.
+        ([[2.0**80, 0, 0], [0, 4, 5], [0, 0, 9]], [[2.0**40, 0, 0], [0, 2, 1], [0, 0, 3]]),
+        (jordan(3, 0.0), np.full((3, 3), np.nan)),
+    ]
+    matrices, roots = map(np.array, zip(*cases, strict=True))
+    np.testing.assert_allclose(hybrid.sqrtm(matrices), roots, rtol=1e-15)
+
+
+def test_types_are_promoted_and_batches_broadcast():
+    a, b = np.array([[1, 2], [3, 4]]), gaussian((3, 1, 5, 5), np.float32)
+    q = gaussian((4, 2, 5), np.complex128)
+    x = np.asarray(hybrid.solve_sylvester(a, b, q))
+    assert x.shape == (3, 4, 2, 5)
+    assert_close(a @ x + x @ b, np.broadcast_to(q, x.shape), 1e-13)
+
+
+def test_singular_empty_and_mismatched_equations():
+    assert np.isnan(hybrid.solve_sylvester(np.eye(2), -np.eye(1), np.ones((2, 1)))).all()
+    assert hybrid.solve_sylvester(np.eye(2), np.eye(0), np.ones((2, 0))).shape == (2, 0)
+    assert hybrid.sqrtm(np.eye(0)).shape == (0, 0)
+    with pytest.raises(ValueError, match=r"got \(2, 2\), \(3, 3\) and \(3, 2\)"):
+        hybrid.solve_sylvester(np.eye(2), np.eye(3), np.ones((3, 2)))
+
+
+def root_of_shifted(a):
+    return hybrid.sqrtm(a + 3 * np.eye(5)[None])
+
+
+def sylvester_of_parts(a):
+    return hybrid.solve_sylvester(a[:, :3, :3], a[:, 3:, 3:], a[:, :3, 3:])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("f", [root_of_shifted, sylvester_of_parts])
+def test_first_and_second_derivatives(f, dtype):
+    def loss(a):
+        return jnp.sum(gaussian(jax.eval_shape(f, a).shape, np.complex128, seed=5) * f(a)).real
+
+    @jax.jit
+    def derivatives(a):
+        return jax.jvp(jax.value_and_grad(loss), (a,), (da,))
+
+    a, da = point_and_direction(dtype)
+    (_, gradient), found = derivatives(a)
+    expected = central_difference(lambda a: derivatives(a)[0], a, da, compiled=True)
+    assert_close(found, expected)
+    assert_close(np.sum(np.asarray(gradient) * da).real, expected[0])
+
+
+def test_the_derivative_of_sqrtm_holds_at_repeated_eigenvalues():
+    a, da = np.array([4 * np.eye(5), rotated(jordan(5))]), gaussian((2, 5, 5))
+    expected = [
+        scipy.linalg.sqrtm(np.block([[x, dx], [0 * x, x]]))[:5, 5:]
+        for x, dx in zip(a, da, strict=True)
+    ]
+    assert_close(tangent(hybrid.sqrtm, a, da), np.array(expected), 1e-12)
+
+
+def test_a_sharded_batch_is_solved_where_it_lies():
+    def solve(q):
+        root = hybrid.sqrtm(q)
+        return hybrid.solve_sylvester(a, root, q), hybrid.schur(q, sort="lhp").t
+
+    a, q = gaussian(4), gaussian((2, 4, 4), seed=1)
+    mesh, spec = Mesh(jax.devices("cpu"), "batch"), PartitionSpec("batch")
+    sharded = jax.device_put(q, NamedSharding(mesh, spec))
+    program = jax.jit(solve).lower(sharded).compile()
+    assert "all-gather" not in program.as_text()
+    x, _ = whole = program(sharded)
+    assert_close(a @ np.asarray(x) + np.asarray(x) @ scipy.linalg.sqrtm(q), q, 1e-12)
+    mapped = jax.shard_map(solve, mesh=mesh, in_specs=spec, out_specs=spec)
+    assert_close(jax.jit(mapped)(sharded), whole, 1e-12)

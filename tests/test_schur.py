@@ -1,0 +1,213 @@
+"""hessenberg and schur: the contract, sorting, and JAX's own calls after install."""
+
+import jax
+import jax.numpy as jnp
+import jax.scipy.linalg
+import numpy as np
+import pytest
+import scipy.linalg
+
+import hybrid
+from hybrid._contract import check_hessenberg, check_schur, check_sqrtm, check_sylvester
+from tests import eig_matrices as hard
+from tests.eig_support import (
+    METHODS_AND_TYPES,
+    SMALL_BLOCKS,
+    N,
+    assert_same_bits,
+    spectral_distance,
+)
+from tests.matrices import gaussian, haar, jordan, low_rank, rotated
+
+REGIONS = {
+    "lhp": lambda w: w.real < 0,
+    "rhp": lambda w: w.real >= 0,
+    "iuc": lambda w: abs(w) <= 1,
+    "ouc": lambda w: abs(w) > 1,
+}
+
+
+@pytest.fixture(autouse=True)
+def small_blocks():
+    with hybrid.options(parameters=SMALL_BLOCKS):
+        yield
+
+
+def hard_batch(dtype):
+    a, huge = gaussian(N, dtype), 2.0 ** (np.finfo(dtype).maxexp - 24)
+    poisoned = [np.where(np.eye(N, k=-30), bad, a) for bad in (np.nan, np.inf)]
+    others = [
+        rotated(jordan(N)),
+        hard.cyclic(N),
+        hard.ring_of_swaps(N, 1e-9),
+        hard.hidden_triangular(N),
+        hard.grcar(N),
+        haar(N),
+        low_rank(N, N, 3),
+        np.zeros((N, N)),
+        np.ones((N, N)),
+    ]
+    return np.array([a, a * huge, a / huge, *poisoned, *others]).astype(dtype)
+
+
+def diagonal_eigenvalues(t):
+    """In the order of the form's rows."""
+    t = np.asarray(t, complex)
+    w = t.diagonal().copy()
+    for i in np.flatnonzero(t.diagonal(-1)):
+        w[i : i + 2] = np.linalg.eigvals(t[i : i + 2, i : i + 2])
+    return w
+
+
+def assert_sorted(a, result, predicate):
+    t, z, sdim = result
+    check_schur(a, t, z).require()
+    assert sdim == predicate(np.linalg.eigvals(a)).sum()
+    np.testing.assert_array_equal(predicate(diagonal_eigenvalues(t)), np.arange(len(a)) < sdim)
+
+
+@METHODS_AND_TYPES
+def test_the_contract_holds_on_hard_matrices(method, dtype):
+    a = hard_batch(dtype)
+    with hybrid.options(method=method):
+        reduced, plain, (t, z, sdim) = jax.jit(
+            lambda a: (hybrid.hessenberg(a, True), hybrid.schur(a), hybrid.schur(a, sort="lhp"))
+        )(a)
+    check_hessenberg(a, *reduced).require()
+    check_schur(a, *plain).require()
+    check_schur(a, t, z).require()
+    half = (np.linalg.eigvals(a[0]).real < 0).sum()
+    assert list(np.asarray(sdim)[:5]) == [half, half, half, 0, 0]
+
+
+def test_a_real_matrix_has_a_complex_form():
+    a = hard_batch(np.float32)
+    t, z = hybrid.schur(a, "complex")
+    assert t.dtype == np.complex64
+    check_schur(a, t, z).require()
+
+
+@pytest.mark.contract
+def test_sorting_repeats_its_bits():
+    a = gaussian(N, np.complex64)
+    with hybrid.options(method="resident"):
+        result = hybrid.schur(a, sort="rhp")
+        assert_same_bits(result, hybrid.schur(a, sort="rhp"))
+    assert_sorted(a, result, REGIONS["rhp"])
+
+
+@pytest.mark.parametrize("name", REGIONS)
+def test_the_named_regions_are_those_of_scipy(name):
+    a = gaussian(N) / 5
+    assert_sorted(a, hybrid.schur(a, sort=name), REGIONS[name])
+    on_the_borders = np.diag(np.resize([0.0, 1.0, -1.0, 2.0], N))
+    expected = scipy.linalg.schur(on_the_borders, sort=name)[2]
+    assert hybrid.schur(on_the_borders, sort=name).sdim == expected
+
+
+@pytest.mark.parametrize("window", [5, 64])
+def test_the_smallest_and_largest_windows(window):
+    a = gaussian(150)
+    with hybrid.options(method="resident", parameters={"reorder_window": window}):
+        assert_sorted(a, hybrid.schur(a, sort="lhp"), REGIONS["lhp"])
+
+
+def test_a_predicate_may_be_traced_and_only_a_complex_form_parts_a_pair():
+    def above(height, output):
+        return hybrid.schur(a, output, sort=lambda w: w.imag > height)
+
+    a, heights = gaussian(N), np.array([2.0, 99.0])
+    real, complex_ = jax.jit(jax.vmap(lambda h: (above(h, "real"), above(h, "complex"))))(heights)
+    for i, height in enumerate(heights):
+        assert_sorted(a, [x[i] for x in real], lambda w, h=height: abs(w.imag) > h)
+        assert_sorted(a, [x[i] for x in complex_], lambda w, h=height: w.imag > h)
+
+
+def test_isolated_eigenvalues_are_exact():
+    a = np.tril(gaussian(N))
+    assert spectral_distance(np.diag(hybrid.schur(a).t), np.diag(a)) == 0
+
+
+def test_hessenberg_agrees_with_scipy():
+    a = gaussian(N)
+    np.testing.assert_allclose(hybrid.hessenberg(a), scipy.linalg.hessenberg(a), atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3, 3), (1, 1), (2, 2)])
+def test_the_smallest_shapes(shape):
+    a = gaussian(shape)
+    with hybrid.options(method="panel"):
+        reduced, (t, z, sdim) = jax.jit(
+            lambda a: (hybrid.hessenberg(a, True), hybrid.schur(a, "complex", sort="rhp"))
+        )(a)
+    check_hessenberg(a, *reduced).require()
+    check_schur(a, t, z).require()
+    np.testing.assert_array_equal(sdim, (np.linalg.eigvals(a).real >= 0).sum(-1), strict=False)
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="square"):
+        hybrid.hessenberg(np.ones((2, 3)))
+    with pytest.raises(ValueError, match="'real' or 'complex'"):
+        hybrid.schur(np.eye(2), "imaginary")
+    for sort in ("left", True):
+        with pytest.raises(ValueError, match="lhp, rhp, iuc, ouc"):
+            hybrid.schur(np.eye(2), sort=sort)
+    with pytest.raises(TypeError, match="one boolean"):
+        hybrid.schur(np.eye(2), sort=jnp.real)
+
+
+def test_the_check_notices_wrong_forms():
+    a = gaussian(6)
+    t, z = scipy.linalg.schur(a)
+    check_schur(a, t, z).require()
+    assert check_schur(a, t, z.T).violations
+    assert check_schur(a, t / 4, 2 * z).violations
+    assert check_schur(a, *scipy.linalg.hessenberg(a, calc_q=True)).violations
+    assert check_hessenberg(a, a, np.eye(6)).violations
+    assert check_sqrtm(a, np.full((6, 6), np.nan, complex)).violations
+    assert check_sylvester(a, a, a, a).violations
+
+
+class TestAfterInstall:
+    @pytest.fixture(autouse=True, scope="class")
+    @classmethod
+    def installed(cls):
+        hybrid.install("all")
+        yield
+        hybrid.uninstall()
+
+    @METHODS_AND_TYPES
+    def test_jax_builds_q_from_our_reflectors(self, method, dtype):
+        a = np.array([gaussian(N, dtype), 1e20 * gaussian(N, dtype), np.triu(gaussian(N, dtype))])
+        with hybrid.options(method=method):
+            check_hessenberg(a, *jax.scipy.linalg.hessenberg(a, calc_q=True)).require()
+
+    def test_the_functions_that_build_on_schur(self):
+        def solve(a, b):
+            linalg = jax.scipy.linalg
+            alone = jax.lax.linalg.schur(a, compute_schur_vectors=False)[0]
+            others = linalg.sqrtm(a), linalg.funm(a, jnp.exp), linalg.solve_sylvester(a, b, b)
+            return *linalg.schur(a), alone, *others
+
+        a, b = gaussian(6), gaussian(6, seed=1)
+        t, z, alone, root, exponential, x = jax.jit(solve)(a, b)
+        assert_same_bits([t, z, alone], [*hybrid.schur(a), t])
+        check_sqrtm(a, root).require()
+        check_sylvester(a, b, b, x).require()
+        np.testing.assert_allclose(exponential, scipy.linalg.expm(a), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["schur", "hessenberg"])
+def test_uninstall_takes_the_gpu_lowering_away(name):
+    def lowered():
+        traced = jax.jit(getattr(jax.scipy.linalg, name)).trace(np.eye(3))
+        return traced.lower(lowering_platforms=("cuda",)).as_text()
+
+    hybrid.install()
+    try:
+        assert f"hybrid_{name}_v1" in lowered()
+    finally:
+        hybrid.uninstall()
+    with pytest.raises(NotImplementedError):
+        lowered()
