@@ -7,12 +7,11 @@ namespace hybrid {
 namespace oneapi {
 namespace {
 
-// SYCL does not promise that work-groups run at once, so this counts only one for each core.
+// SYCL does not promise that work-groups run at once. This counts one for each Xe core of a GPU,
+// and one in all on the CPU device, where even two are sometimes left to a single thread.
 int resident_groups(const sycl::device& device) {
+  if (!device.is_gpu() || !device.has(sycl::aspect::ext_intel_gpu_eu_count_per_subslice)) return 1;
   const int units = device.get_info<sycl::info::device::max_compute_units>();
-  // The CPU device hands groups to its threads in chunks once there are many.
-  if (device.is_cpu()) return min(units, 2);
-  if (!device.has(sycl::aspect::ext_intel_gpu_eu_count_per_subslice)) return 1;
   return max(
       units / int(device.get_info<sycl::ext::intel::info::device::gpu_eu_count_per_subslice>()), 1);
 }
