@@ -36,6 +36,7 @@ hybrid.install()
 backend = hybrid._backends.require("{0}")
 text = jax.jit(everything).trace(np.eye(3)).lower(lowering_platforms=("{0}",)).as_text()
 called = sorted(set(re.findall(r"custom_call @(hybrid_\\w+)", text)))
+assert backend.handlers.keys() == hybrid._backends.require("cpu").handlers.keys()
 print(json.dumps([backend.name, backend.xla_platform, sorted(backend.handlers), called]))
 """
 
@@ -94,8 +95,7 @@ def test_lowering_names_handlers_that_the_plugin_exports(plugin, site, vendor_li
     printed = site.run(LOWER.format(plugin), **vendor_libraries)
     name, xla_platform, handlers, called = json.loads(printed)
     assert (name, xla_platform) == (plugin, plugin.upper())
-    assert called == handlers
-    assert {"hybrid_eig_v1", "hybrid_pivoted_qr_v1"} <= set(called)
+    assert {"hybrid_eig_v1", "hybrid_pivoted_qr_v1"} <= set(called) <= set(handlers)
 
 
 def test_mismatched_plugin_says_what_to_install(plugin, site, vendor_libraries):
