@@ -14,7 +14,10 @@
 #include "device/backend.h"
 
 #undef HYBRID_EXPORT_KERNEL
-#define HYBRID_EXPORT_KERNEL(Kernel) static const ::hybrid::KernelExport<Kernel> kExported##Kernel;
+// A kernel header may include another to call its code, which does not export that one's kernels
+// again.
+#define HYBRID_EXPORT_KERNEL(Kernel) \
+  static const ::hybrid::KernelExport<Kernel, __INCLUDE_LEVEL__ == 1> kExported##Kernel;
 
 namespace hybrid {
 
@@ -40,13 +43,15 @@ int block_threads(const Grid& grid, const Limits& limits) {
              limits.lanes);
 }
 
-template <template <class> class Kernel>
+template <template <class> class Kernel, bool kIsOwn>
 struct KernelExport {
   KernelExport() {
-    add<Kernel<float>>();
-    add<Kernel<double>>();
-    add<Kernel<Complex<float>>>();
-    add<Kernel<Complex<double>>>();
+    if constexpr (kIsOwn) {
+      add<Kernel<float>>();
+      add<Kernel<double>>();
+      add<Kernel<Complex<float>>>();
+      add<Kernel<Complex<double>>>();
+    }
   }
 
   template <class K>

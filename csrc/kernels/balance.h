@@ -21,16 +21,19 @@ struct CountNonzeros {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    const Index i = block.index();
+    at(block, block.index());
+  }
+  template <class Team>
+  HYBRID_KERNEL void at(Team& team, Index i) const {
     Degree degree{0, 0, 1};
-    for (Index k = block.thread(); k < a.rows; k += block.threads()) {
+    for (Index k = team.thread(); k < a.rows; k += team.threads()) {
       degree.row += k != i && a(i, k) != T(0);
       degree.column += k != i && a(k, i) != T(0);
       degree.finite &= is_finite(a(k, i));
     }
-    degree = {reduce_block(block, degree.row, Sum()), reduce_block(block, degree.column, Sum()),
-              reduce_block(block, degree.finite, Minimum())};
-    if (block.thread() == 0) degrees[i] = degree;
+    degree = {reduce_block(team, degree.row, Sum()), reduce_block(team, degree.column, Sum()),
+              reduce_block(team, degree.finite, Minimum())};
+    if (team.thread() == 0) degrees[i] = degree;
   }
 };
 HYBRID_EXPORT_KERNEL(CountNonzeros)
@@ -100,10 +103,10 @@ struct PermuteSymmetrically {
 
   Grid grid() const { return entrywise_grid(h.rows, h.cols); }
 
+  HYBRID_KERNEL T entry(Index i, Index j) const { return a(order[i], order[j]); }
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    for_each_entry(block, h.rows, h.cols,
-                   [&](Index i, Index j) { h(i, j) = a(order[i], order[j]); });
+    for_each_entry(block, h.rows, h.cols, [&](Index i, Index j) { h(i, j) = entry(i, j); });
   }
 };
 HYBRID_EXPORT_KERNEL(PermuteSymmetrically)
@@ -142,13 +145,9 @@ struct MeasureLines {
     const Index i = lines.begin + block.index();
     const Range gap = norms ? lines : Range{};
     const auto outside = [&](Index k) { return k < gap.begin ? k : k + gap.size(); };
-    const auto norm = [&](auto entry) {
-      return scaled_norm<R>(
-          b.h.rows - gap.size(), block.thread(), block.threads(), entry,
-          [&](auto value, auto combine) { return reduce_block(block, value, combine); });
-    };
-    const Scaled<R> column = norm([&](Index k) { return b(outside(k), i); });
-    const Scaled<R> row = norm([&](Index k) { return b(i, outside(k)); });
+    const int length = int(b.h.rows - gap.size());
+    const Scaled<R> column = scaled_norm<R>(block, length, [&](int k) { return b(outside(k), i); });
+    const Scaled<R> row = scaled_norm<R>(block, length, [&](int k) { return b(i, outside(k)); });
     if (block.thread() != 0) return;
     if (norms) {
       norms[block.index()] = {column, row};
@@ -159,8 +158,7 @@ struct MeasureLines {
 };
 HYBRID_EXPORT_KERNEL(MeasureLines)
 
-// Balances the indices in `lines` one after another, each seeing the changes before it. Changing
-// them all at once would be more parallel, but it can oscillate.
+// Balances the indices in `lines`, given the norms of what lies outside their diagonal block.
 template <class T>
 struct BalanceLines {
   using R = Real<T>;
@@ -200,24 +198,12 @@ struct BalanceLines {
     const auto inside = [&](int i, int j) {
       return Scaled<R>{halves(i, j), 1 + exponents[j] - exponents[i]};
     };
-    const auto norm = [&](auto entry) {
-      return scaled_norm<R>(
-          size + 1, block.lane(), Block::kLanes, entry,
-          [&](auto value, auto combine) { return reduce_warp(block, value, combine); });
-    };
-    for (int i = 0; i < size; ++i) {
-      const Scaled<R> column =
-          norm([&](Index k) { return k < size ? inside(int(k), i) : rest[i].column; });
-      const Scaled<R> row =
-          norm([&](Index k) { return k < size ? inside(i, int(k)) : rest[i].row; });
-      const int exponent = balanced_exponent(exponents[i], column, row);
-      block.sync_warp();
-      if (block.lane() == 0 && exponent != exponents[i]) {
-        b.exponents[lines.begin + i] = exponents[i] = exponent;
-        status->changing_sweep = sweep;
-      }
-      block.sync_warp();
-    }
+    WarpTeam<Block> warp{block};
+    const auto column = [&](int i, int k) { return k < size ? inside(k, i) : rest[i].column; };
+    const auto row = [&](int i, int k) { return k < size ? inside(i, k) : rest[i].row; };
+    if (!balance_in_turn<R>(warp, size, size + 1, exponents, column, row)) return;
+    share_out(warp, 0, size, [&](int i) { b.exponents[lines.begin + i] = exponents[i]; });
+    if (warp.thread() == 0) status->changing_sweep = sweep;
   }
 };
 HYBRID_EXPORT_KERNEL(BalanceLines)

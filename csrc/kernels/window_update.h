@@ -34,18 +34,20 @@ struct UpdateWindows {
 
   // The windows' rows of `left` are multiplied by Uᴴ, and their columns of `right` by U.
   Matrix<T> left, right;
-  // Whether to update only what lies right of or above each window.
-  bool beside_diagonal;
+  // Of `left`, only the columns from here on that lie right of the window change.
+  Index first_column;
+  // Whether, of `right`, only the rows above the window do.
+  bool above_window;
   Batch<const T> transforms;
   // They are disjoint.
   Window windows[kMostWindows];
 
   // What a window changes of `left` and of `right`.
   HYBRID_INLINE Range columns_of(Window window) const {
-    return {beside_diagonal ? window.rows().end : 0, left.cols};
+    return {max(window.rows().end, first_column), left.cols};
   }
   HYBRID_INLINE Range rows_of(Window window) const {
-    return {0, beside_diagonal ? min(right.rows, window.begin) : right.rows};
+    return {0, above_window ? min(right.rows, window.begin) : right.rows};
   }
 
   int largest_window() const {
@@ -54,17 +56,19 @@ struct UpdateWindows {
     return size;
   }
   // A block takes one window's strip of `width` lines, which may be empty.
+  HYBRID_INLINE Index left_strips(int width) const {
+    return ceil_div(left.cols - first_column, width);
+  }
   Index block_count(int width) const {
-    return (ceil_div(left.cols, width) + ceil_div(right.rows, width)) * transforms.count;
+    return (left_strips(width) + ceil_div(right.rows, width)) * transforms.count;
   }
   HYBRID_INLINE int window_of(Index block) const {
     return int(unsigned(block) % unsigned(transforms.count));
   }
   HYBRID_INLINE Lines<T> lines_of(Index block, int width) const {
     const Window window = windows[window_of(block)];
-    const Index strip = unsigned(block) / unsigned(transforms.count),
-                left_strips = ceil_div(left.cols, width);
-    if (strip < left_strips) {
+    const Index strip = unsigned(block) / unsigned(transforms.count);
+    if (strip < left_strips(width)) {
       const Range cols = columns_of(window).piece(strip, width);
       return {left.block(window.rows(), cols).data,
               int(cols.size()),
@@ -73,7 +77,7 @@ struct UpdateWindows {
               1,
               true};
     }
-    const Range rows = rows_of(window).piece(strip - left_strips, width);
+    const Range rows = rows_of(window).piece(strip - left_strips(width), width);
     return {right.block(rows, window.rows()).data,
             int(rows.size()),
             window.size,

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "cpu_lapack/worker_pool.h"
-#include "runtime/session.h"
+#include "runtime/concurrent_batch.h"
 
 namespace hybrid {
 
@@ -82,10 +82,9 @@ void solve_each(Session& session, Solve solve, Batch<First> first, Batch<Rest>..
   if (first.flat().empty()) return;
   if (session.settings().method == Method::lapack)
     return solve_on_host(session, solve, first, rest...);
-  for (Index i = 0; i < first.count; ++i) {
-    const Session::Scope scope(session);
-    solve(session, first[i], rest[i]...);
-  }
+  // Solvers take about three times their matrix.
+  solve_concurrently(session, first.count, 3 * first.rows * first.cols * sizeof(First),
+                     [&](Session& where, Index i) { solve(where, first[i], rest[i]...); });
 }
 
 }  // namespace hybrid

@@ -48,13 +48,14 @@ void Session::finish() {
 }
 
 Queue& Session::urgent_queue() {
-  if (on_host_) return queue();
+  if (one_queue_) return queue();
   auto& urgent = equipment_->urgent_queue;
   if (!urgent) urgent = equipment_->device.make_queue(Priority::high);
   return *urgent;
 }
 
 void Session::order(Queue& first, Queue& then) {
+  if (&first == &then) return;
   Event& reached = event();
   first.record(reached);
   then.wait(reached);

@@ -24,6 +24,7 @@ class Session {
 
   const Settings& settings() const { return settings_; }
   const Limits& limits() const { return limits_; }
+  Device& device() const { return equipment_->device; }
   // Whether the host may touch device memory.
   bool on_host() const { return on_host_; }
 
@@ -31,6 +32,8 @@ class Session {
   // A second queue, whose work goes ahead of queue()'s. Whoever uses it ends with order(it,
   // queue()).
   Queue& urgent_queue();
+  // Makes that the same as queue(), for a device that other sessions keep busy anyway.
+  void use_one_queue() { one_queue_ = true; }
   // Makes what `then` is given from now on wait for what `first` has been given so far.
   void order(Queue& first, Queue& then);
 
@@ -44,6 +47,10 @@ class Session {
     return dense(static_cast<T*>(take_pinned(rows * cols * sizeof(T))), rows, cols);
   }
   Event& event();
+  // How many members of a batch may hold this much workspace each at one time. At least one may.
+  Index affordable(Index bytes) const {
+    return max((settings_.batch_workspace_mib << 20) / max(bytes, 1), 1);
+  }
 
   class Scope {
    public:
@@ -76,6 +83,7 @@ class Session {
   const bool owns_workspace_;
   Arena workspace_;
   std::size_t events_taken_ = 0;
+  bool one_queue_ = on_host_;
   bool pinned_taken_ = false;
   // Whether queued work may still use pinned memory that a Scope has given back.
   bool pinned_in_flight_ = false;

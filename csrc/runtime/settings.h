@@ -14,19 +14,25 @@ inline constexpr const char* kMethodNames[] = {"auto", "lapack", "panel", "resid
 inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64", "complex128"};
 
 // X(name, default, least, most). A solver may lower a value to fit the device or the matrix.
+// clang-format off
 #define HYBRID_FOR_EACH_PARAMETER(X) \
-  X(balance_block, 64, 1, 64)        \
-  X(panel_width, 32, 1, 256)         \
-  X(deflation_window, 64, 4, 96)     \
-  X(shifts, 48, 2, 96)               \
-  X(chase_window, 64, 8, 96)         \
-  X(chain_bulges, 8, 1, 16)          \
-  X(sweeps_in_flight, 8, 1, 32)      \
-  X(overlap_ticks, 12, 0, 64)        \
-  X(reorder_window, 64, 5, 64)       \
-  X(sylvester_block, 512, 1, 4096)   \
-  X(sylvester_tile, 32, 1, 64)       \
-  X(vector_tile, 64, 2, 128)
+  X(balance_block, 64, 1, 64) \
+  X(panel_width, 32, 1, 256) \
+  X(deflation_window, 64, 4, 96) \
+  X(shifts, 40, 2, 96) \
+  X(chase_window, 64, 8, 96) \
+  X(chain_bulges, 10, 1, 16) \
+  X(sweeps_in_flight, 16, 1, 32) \
+  X(overlap_ticks, 6, 0, 64) \
+  X(vector_tile, 64, 2, 128) \
+  X(fused_size, 64, 0, 512) \
+  X(thread_size, 10, 0, 16) \
+  X(shared_kib, 1024, 1, 1024) \
+  X(batch_workspace_mib, 2048, 1, 1 << 20) \
+  X(reorder_window, 64, 5, 64) \
+  X(sylvester_block, 512, 1, 4096) \
+  X(sylvester_tile, 32, 1, 64)
+// clang-format on
 
 struct Settings {
   Method method = Method::automatic;

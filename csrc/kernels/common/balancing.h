@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/common/reflector.h"
+#include "kernels/common/team.h"
 
 namespace hybrid {
 
@@ -24,16 +25,15 @@ struct Scaled {
   }
 };
 
-// The 2-norm of entry(0) … entry(count − 1), which are Scaled. This thread takes entries first,
-// first + step, …, and reduce(value, combine) merges the threads' results.
-template <class R, class Entry, class Reduce>
-HYBRID_KERNEL Scaled<R> scaled_norm(Index count, int first, int step, Entry entry, Reduce reduce) {
+// The 2-norm of entry(0) … entry(count − 1), which are Scaled.
+template <class R, class Team, class Entry>
+HYBRID_KERNEL Scaled<R> scaled_norm(Team& team, int count, Entry entry) {
   int unit = kExponentOfZero;
-  for (Index k = first; k < count; k += step) unit = max(unit, entry(k).exponent());
-  unit = reduce(unit, Maximum());
+  for (int k = team.thread(); k < count; k += team.threads()) unit = max(unit, entry(k).exponent());
+  unit = reduce_block(team, unit, Maximum());
   R squares = 0;
-  for (Index k = first; k < count; k += step) squares += abs_squared(entry(k).over(unit));
-  return {std::sqrt(reduce(squares, Sum())), unit};
+  share_out(team, 0, count, [&](int k) { squares += abs_squared(entry(k).over(unit)); });
+  return {std::sqrt(reduce_block(team, squares, Sum())), unit};
 }
 
 // The exponent that an index should have, which multiplies its column and divides its row, given
@@ -52,6 +52,30 @@ HYBRID_INLINE int balanced_exponent(int present, Scaled<R> column, Scaled<R> row
   }
   constexpr int kLimit = kMaxExponent<R> - std::numeric_limits<R>::digits;
   return max(-kLimit, min(present + step, kLimit));
+}
+
+// Stopping early leaves a valid similarity. Only a long chain with a tiny link comes near this.
+inline constexpr int kMostBalancingSweeps = 1000;
+
+// Balances `size` indices one after another, each seeing the changes before it: changing them all
+// at once would be more parallel, but can oscillate. Index i has the Scaled entries column(i, k)
+// and row(i, k) for k below `length`. Returns whether any exponent changed.
+template <class R, class Team, class Column, class Row>
+HYBRID_KERNEL bool balance_in_turn(Team& team, int size, int length, int* exponents, Column column,
+                                   Row row) {
+  bool changed = false;
+  HYBRID_NO_UNROLL
+  for (int i = 0; i < size; ++i) {
+    const int present = exponents[i];
+    const Scaled<R> column_norm = scaled_norm<R>(team, length, [&](int k) { return column(i, k); });
+    const Scaled<R> row_norm = scaled_norm<R>(team, length, [&](int k) { return row(i, k); });
+    const int exponent = balanced_exponent(present, column_norm, row_norm);
+    if (exponent == present) continue;
+    changed = true;
+    if (team.thread() == 0) exponents[i] = exponent;
+    team.sync();
+  }
+  return changed;
 }
 
 // The power of two that brings a matrix into range, given the exponent of its largest entry.
@@ -75,6 +99,8 @@ struct BalanceStatus {
 struct Balancing {
   // Outside these rows and columns, h is upper triangular.
   Range active;
+  // Whether any exponent may differ from zero.
+  bool scaled;
   int* order;
   int* exponents;
   BalanceStatus* status;

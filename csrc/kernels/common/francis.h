@@ -29,6 +29,19 @@ HYBRID_INLINE void bulge_column(const View& h, I k, bool third_row, ShiftPair<Re
   if (third_row) x2 = below * h(k + 2, k + 1);
 }
 
+// Breaks the symmetry that stalls an iteration: points about h(k, k), as far from it as the
+// subdiagonal before it is large. Each `attempt` gives other points.
+template <class T, class View, class I>
+HYBRID_INLINE ShiftPair<Real<T>> exceptional_shifts(const View& h, I k, int attempt) {
+  using R = Real<T>;
+  const R radius = R(0.6) * (abs1(h(k, k - 1)) + (k >= 2 ? abs1(h(k - 1, k - 2)) : 0));
+  // Multiples of the golden ratio spread evenly, and this rational map puts them on a circle.
+  const R u = R(std::uint32_t(attempt) * 0x9e3779b9u >> 16) / 32768 - 1;
+  const Complex<R> root = Complex<R>(1 - u * u, 2 * u) / (1 + u * u), offset = root * root * radius;
+  const Complex<R> centre(real(h(k, k)), imag(h(k, k)));
+  return {centre + offset, centre + conj(offset)};
+}
+
 // Whether h(k, k − 1) may be set to zero: it must be small beside its neighbours on the diagonal,
 // and must barely move their eigenvalues, which keeps the small ones of a graded matrix (the test
 // of Ahues and Tisseur).

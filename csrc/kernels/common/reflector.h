@@ -68,10 +68,7 @@ struct Reflector3 {
     x1 = multiply_add(step, v1, x1);
     x2 = multiply_add(step, v2, x2);
   }
-  // x ← x·H for a row x
-  HYBRID_INLINE void apply_from_right(T& x0, T& x1, T& x2) const {
-    conjugated().apply_from_left(x0, x1, x2);
-  }
+  // Its apply_from_left gives x·H for a row x.
   HYBRID_INLINE Reflector3 conjugated() const { return {conj(tau), conj(v1), conj(v2)}; }
 };
 
@@ -98,6 +95,8 @@ HYBRID_INLINE Reflector3<T> make_reflector_in_range(T& x0, T x1, T x2, Real<T> s
 template <class T>
 HYBRID_INLINE Reflector3<T> make_reflector(T& x0, T x1, T x2) {
   using R = Real<T>;
+  const R tail = abs_squared(x1) + abs_squared(x2);
+  if (tail >= kNegligible<T>) return make_reflector_in_range(x0, x1, x2, abs_squared(x0) + tail);
   if (x1 == T(0) && x2 == T(0)) return {T(0), T(0), T(0)};
   const int exponent = max(exponent_of(abs1(x0) + abs1(x1) + abs1(x2)), 1 - kMaxExponent<T>);
   const R lift = power_of_two<R>(-exponent);

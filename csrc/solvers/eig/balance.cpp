@@ -5,24 +5,24 @@
 namespace hybrid {
 namespace {
 
-// Stopping early leaves a valid similarity. Only a long chain with a tiny link comes near this.
-constexpr int kMostSweeps = 1000;
-
+// Returns whether any exponent changed.
 template <class T>
-void find_exponents(Session& session, LazilyBalanced<T> active, BalanceStatus* status) {
+bool find_exponents(Session& session, LazilyBalanced<T> active, BalanceStatus* status) {
   Queue& queue = session.queue();
   const Range all{0, active.h.rows};
   const Index width = session.settings().balance_block;
   auto* const norms = session.device_matrix<LineNorms<Real<T>>>(width).data;
 
   launch(queue, MeasureLines<T>{active, all, nullptr, status});
-  for (int sweep = 1; sweep <= kMostSweeps && fetch(queue, status).changing_sweep == sweep - 1;
+  int sweep = 1;
+  for (; sweep <= kMostBalancingSweeps && fetch(queue, status).changing_sweep == sweep - 1;
        ++sweep) {
     for (Range lines : blocks(all, width)) {
       launch(queue, MeasureLines<T>{active, lines, norms, status});
       launch(queue, BalanceLines<T>{active, lines, norms, sweep, status});
     }
   }
+  return sweep > 1;
 }
 
 }  // namespace
@@ -45,12 +45,13 @@ std::optional<Balancing> balance(Session& session, In<T> a, BalanceSteps steps, 
   const Range active{found.active_begin, found.active_end};
 
   launch(queue, PermuteSymmetrically<T>{a, order, h});
-  if (steps == BalanceSteps::equilibrate)
-    find_exponents<T>(session, {h.block(active, active), exponents + active.begin}, status);
+  const bool scaled =
+      steps == BalanceSteps::equilibrate &&
+      find_exponents<T>(session, {h.block(active, active), exponents + active.begin}, status);
   // Scaling into range comes last: done first, it could flush entries that balancing would lift.
   launch(queue, FindLargestEntry<T>{{h, exponents}, status});
   launch(queue, ApplyScaling<T>{{h, exponents}, status});
-  return Balancing{active, order, exponents, status};
+  return Balancing{active, scaled, order, exponents, status};
 }
 
 #define HYBRID_INSTANTIATE(T) \

@@ -4,26 +4,25 @@
 
 #include "kernels/eig_results.h"
 #include "kernels/fill.h"
+
 #include "runtime/host_batch.h"
 #include "runtime/square_workspace.h"
 #include "solvers/eig/balance.h"
 #include "solvers/eig/eigenvectors.h"
+#include "solvers/eig/fused.h"
 #include "solvers/eig/hessenberg.h"
 #include "solvers/eig/schur.h"
+#include "solvers/eig/vector_repair.h"
 
 namespace hybrid {
 namespace {
 
-template <class T>
-struct Results {
-  Matrix<ComplexOf<T>> values, left, right;
-};
-
 // Overwrites the Schur decomposition t, z of the balanced matrix.
 template <class T>
-void write_vectors(Session& session, Matrix<T> t, Matrix<T> z, const Balancing& balancing,
-                   In<char> device_pair_starts, Results<T> results) {
+void write_vectors(Session& session, const EigProblem<T>& one, Matrix<T> t, Matrix<T> z,
+                   const Balancing& balancing, In<char> device_pair_starts) {
   session.begin_stage("vectors");
+  const Session::Scope scope(session);
   Queue& queue = session.queue();
   const Index n = t.rows;
   std::vector<char> pair_starts(n);
@@ -36,24 +35,24 @@ void write_vectors(Session& session, Matrix<T> t, Matrix<T> z, const Balancing& 
                        y);
     launch(queue, NormaliseVectors<T>{t, y, balancing, left, vectors});
   };
-  if (!results.right.empty()) solve(results.right, false);
-  if (!results.left.empty()) {
+  if (one.right.rows > 0) solve(one.right[0], false);
+  if (one.left.rows > 0) {
     launch(queue, TakeAdjoint<T>{t, z});
     std::reverse(pair_starts.begin(), pair_starts.end() - 1);
-    solve(results.left, true);
+    solve(one.left[0], true);
   }
 }
 
 template <class T>
-bool try_to_solve(Session& session, In<T> a, bool balanced, Results<T> results) {
-  const Index n = a.rows;
-  const bool wants_vectors = !results.left.empty() || !results.right.empty();
+bool try_to_solve(Session& session, const EigProblem<T>& one) {
+  const Index n = one.a.rows;
+  const bool wants_vectors = one.sides() > 0;
   const Matrix<T> h = square_workspace<T>(session, n);
   const Matrix<T> z = wants_vectors ? square_workspace<T>(session, n) : Matrix<T>{};
   const Matrix<char> pair_starts = session.device_matrix<char>(n);
 
-  const std::optional<Balancing> balancing =
-      balance(session, a, balanced ? BalanceSteps::equilibrate : BalanceSteps::into_range, h);
+  const std::optional<Balancing> balancing = balance(
+      session, one.a[0], one.balance ? BalanceSteps::equilibrate : BalanceSteps::into_range, h);
   if (!balancing) return false;
   if (wants_vectors) {
     // Workspace is kept until the call ends, so let the next stages borrow that of the last.
@@ -63,32 +62,36 @@ bool try_to_solve(Session& session, In<T> a, bool balanced, Results<T> results) 
   reduce_to_hessenberg(session, h, balancing->active, z);
   if (!reduce_to_schur(session, h, balancing->active, z)) return false;
   launch(session.queue(),
-         ReadEigenvalues<T>{h, balancing->status, results.values.data, pair_starts.data});
-  if (wants_vectors) write_vectors(session, h, z, *balancing, pair_starts, results);
-  return true;
+         ReadEigenvalues<T>{h, balancing->status, one.values.data, pair_starts.data});
+  if (!wants_vectors) return true;
+  write_vectors(session, one, h, z, *balancing, pair_starts);
+  return !balancing->scaled || repair_vectors(session, one, h, z);
 }
 
 template <class T>
-void solve_one(Session& session, In<T> a, bool balanced, Results<T> results) {
-  const Session::Scope scope(session);
-  if (try_to_solve(session, a, balanced, results)) return;
-  for (auto result : {results.values, results.left, results.right})
-    launch(session.queue(), set_to_nan(result));
+void solve_one(Session& session, const EigProblem<T>& one) {
+  if (try_to_solve(session, one)) return;
+  for (auto result : {one.values, one.left, one.right})
+    launch(session.queue(), set_to_nan(result[0]));
+}
+
+template <class T>
+Batch<T> batch_of_one(Matrix<T> dense_matrix) {
+  return {dense_matrix.data, 1, dense_matrix.rows, dense_matrix.cols};
 }
 
 }  // namespace
 
 template <class T>
 void solve_eig(Session& session, const EigProblem<T>& problem) {
-  if (problem.a.count == 0 || problem.a.rows == 0) return;
-  const auto solve = [&](Session& where, In<T> a, auto values, auto left, auto right) {
-    solve_one<T>(where, a, problem.balance, {values, left, right});
+  const Settings& settings = session.settings();
+  if (problem.a.flat().empty()) return;
+  if (settings.method == Method::resident && problem.a.rows <= settings.fused_size)
+    return solve_eig_fused(session, problem);
+  const auto solve = [&](Session& where, auto... matrices) {
+    solve_one<T>(where, {batch_of_one(matrices)..., problem.balance});
   };
-  if (session.settings().method == Method::lapack) {
-    return solve_on_host(session, solve, problem.a, problem.values, problem.left, problem.right);
-  }
-  for (Index i = 0; i < problem.a.count; ++i)
-    solve(session, problem.a[i], problem.values[i], problem.left[i], problem.right[i]);
+  solve_each(session, solve, problem.a, problem.values, problem.left, problem.right);
 }
 
 #define HYBRID_INSTANTIATE(T) template void solve_eig(Session&, const EigProblem<T>&);

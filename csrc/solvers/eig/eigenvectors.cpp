@@ -31,21 +31,26 @@ void back_substitute(Session& session, SolveTile<T> solve, const std::vector<cha
 }  // namespace
 
 template <class T>
+Noise<Real<T>>* measure_noise(Session& session, In<T> a) {
+  Real<T>* const column_squares = session.device_matrix<Real<T>>(a.cols).data;
+  Noise<Real<T>>* const noise = session.device_matrix<Noise<Real<T>>>(1).data;
+  launch(session.queue(), MeasureNoise<T>{a, column_squares, nullptr});
+  launch(session.queue(), MeasureNoise<T>{a, column_squares, noise});
+  return noise;
+}
+
+template <class T>
 void schur_eigenvectors(Session& session, In<T> t, In<T> z, const std::vector<char>& pair_starts,
                         Matrix<T> x, Matrix<T> y) {
   using R = Real<T>;
   const Session::Scope scope(session);
   Queue& queue = session.queue();
   const Index n = t.rows;
-  R* const column_squares = session.device_matrix<R>(n).data;
-  Noise<R>* const noise = session.device_matrix<Noise<R>>(1).data;
-  launch(queue, MeasureNoise<T>{t, column_squares, nullptr});
-  launch(queue, MeasureNoise<T>{t, column_squares, noise});
-
+  Noise<R>* const noise = measure_noise<T>(session, t);
   SolveTile<T> solve{t, {}, x, session.device_matrix<R>(n).data, noise, false};
   back_substitute(session, solve, pair_starts);
-  solve.ignore_noise = fetch(queue, noise).amplified;
-  if (solve.ignore_noise) back_substitute(session, solve, pair_starts);
+  solve.second_pass = fetch(queue, noise).amplified;
+  if (solve.second_pass) back_substitute(session, solve, pair_starts);
 
   for (Range columns : blocks({0, n}, kProductWidth)) {
     const Range rows{0, min(columns.end + 1, n)};
@@ -54,6 +59,7 @@ void schur_eigenvectors(Session& session, In<T> t, In<T> z, const std::vector<ch
 }
 
 #define HYBRID_INSTANTIATE(T)                                                                      \
+  template Noise<Real<T>>* measure_noise<T>(Session&, In<T>);                                      \
   template void schur_eigenvectors<T>(Session&, In<T>, In<T>, const std::vector<char>&, Matrix<T>, \
                                       Matrix<T>);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)

@@ -133,7 +133,7 @@ class MultishiftQr {
     const bool stalled = idle_rounds_ > 0 && idle_rounds_ % kRoundsBeforeExceptionalShifts == 0;
     if (!stalled && !deflation.shifts.empty())
       return pair_shifts<T>(deflation.shifts, host_shifts_);
-    return exceptional_shifts<T>(window, shift_sets_, host_shifts_);
+    return scatter_shifts<T>(window, shift_sets_, host_shifts_);
   }
 
   // Moves the chains by a window each, and keeps all but the dismissed ones out of `reserved`.

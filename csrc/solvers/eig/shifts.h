@@ -28,20 +28,13 @@ Index pair_shifts(const std::vector<ComplexOf<T>>& eigenvalues, Matrix<ShiftPair
   return count;
 }
 
-// Breaks the symmetry that stalls the iteration: points scattered around the window's last diagonal
-// entries, as far from them as the subdiagonal is large. Each `attempt` gives other points.
+// Exceptional shifts about the window's last diagonal entries.
 template <class T>
-Index exceptional_shifts(In<T> window, Index attempt, Matrix<ShiftPair<Real<T>>> pairs) {
-  constexpr double kGoldenAngle = 2.399963229728653;
+Index scatter_shifts(In<T> window, Index attempt, Matrix<ShiftPair<Real<T>>> pairs) {
   const Index count = min(pairs.rows, window.rows / 2);
   for (Index i = 0; i < count; ++i) {
-    const Index k = window.rows - 1 - 2 * i;
-    const double radius = abs1(window(k, k - 1)) + (k >= 2 ? abs1(window(k - 1, k - 2)) : 0);
-    const double angle = kGoldenAngle * double(attempt * count + i);
-    const ComplexOf<T> centre(real(window(k, k)), imag(window(k, k)));
-    const ComplexOf<T> offset(Real<T>(0.6 * radius * std::cos(angle)),
-                              Real<T>(0.6 * radius * std::sin(angle)));
-    pairs(i, 0) = {centre + offset, centre + conj(offset)};
+    pairs(i, 0) =
+        exceptional_shifts<T>(window, window.rows - 1 - 2 * i, int(attempt * count + i + 1));
   }
   return count;
 }

@@ -32,7 +32,7 @@ WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matri
     : session_(session), near_(near), far_(far), h_(h), z_(z), active_end_(active_end) {
   // The ring takes no more memory than most of the matrix.
   const Index affordable = h.rows * h.rows * 7 / 8 / (largest_window * largest_window);
-  const Index segments = z.empty() ? 1 : affordable < 64 ? 2 : 4;
+  const Index segments = z.empty() || &near == &far ? 1 : affordable < 64 ? 2 : 4;
   const Index capacity = std::clamp<Index>(affordable / segments, 1, kMostTransformsPerSegment);
   for (Index i = 0; i < segments; ++i) {
     T* const memory = session.device_matrix<T>(largest_window * largest_window, capacity).data;
@@ -51,21 +51,26 @@ Batch<T> WindowUpdater<T>::reserve(Index count) {
 template <class T>
 void WindowUpdater<T>::apply(const std::vector<Window>& windows) {
   const Batch<const T> transforms = reserve(windows.size());
-  const auto update_of = [&](Matrix<T> left, Matrix<T> right, bool beside_diagonal) {
-    UpdateWindows<T> update{left, right, beside_diagonal, transforms, {}};
+  const auto update_of = [&](Matrix<T> left, Index first_column, Matrix<T> right,
+                             bool above_window) {
+    UpdateWindows<T> update{left, right, first_column, above_window, transforms, {}};
     std::copy(windows.begin(), windows.end(), update.windows);
     return update;
   };
   const Matrix<T> unconverged = h_.top_left(active_end_, active_end_);
-  if (windows.size() == 1) {
-    update(near_, update_of(unconverged, unconverged, true));
+  const bool defers = !z_.empty() && &near_ != &far_;
+  // One window's rows cross another's columns, so h's two sides cannot run together.
+  if (!z_.empty() && !defers) {
+    update(near_, update_of(h_, 0, z_, false));
+    update(near_, update_of({}, 0, unconverged, true));
+  } else if (windows.size() == 1) {
+    update(near_, update_of(unconverged, 0, unconverged, true));
   } else {
-    // One window's rows cross another's columns, so the two sides cannot run together.
-    update(near_, update_of(unconverged, {}, true));
-    update(near_, update_of({}, unconverged, true));
+    update(near_, update_of(unconverged, 0, {}, true));
+    update(near_, update_of({}, 0, unconverged, true));
   }
-  if (z_.empty()) return;
-  waiting_.push_back(update_of(h_.col_block({active_end_, h_.cols}), z_, false));
+  if (!defers) return;
+  waiting_.push_back(update_of(h_, active_end_, z_, false));
   used_ += transforms.count;
 }
 
@@ -86,7 +91,7 @@ void WindowUpdater<T>::update(Queue& queue, const UpdateWindows<T>& update) {
   if (scratch_.empty()) {
     launch(queue, update);
   } else {
-    update_by_gemm(queue, update, scratch_.col(update.beside_diagonal).data);
+    update_by_gemm(queue, update, scratch_.col(&queue == &far_).data);
   }
 }
 

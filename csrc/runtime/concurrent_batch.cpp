@@ -1,0 +1,45 @@
+#include "runtime/concurrent_batch.h"
+
+#include <mutex>
+
+#include "cpu_lapack/worker_pool.h"
+
+namespace hybrid {
+
+void solve_concurrently(Session& session, Index count, Index workspace_bytes,
+                        const std::function<void(Session&, Index)>& solve) {
+  std::atomic<Index> next{0};
+  const auto work = [&](Session& where) {
+    for (Index i = next++; i < count; i = next++) {
+      const Session::Scope scope(where);
+      solve(where, i);
+    }
+  };
+  const Index workers =
+      min(min(count, session.settings().host_threads), session.affordable(workspace_bytes));
+  if (workers <= 1) return work(session);
+
+  session.begin_stage("batch");
+  session.queue().synchronize();
+  std::mutex mutex;
+  const auto borrow_workspace = [&](Index bytes) {
+    const std::lock_guard lock(mutex);
+    char* const memory = session.device_matrix<char>(bytes).data;
+    // XLA's memory is free only for work that follows on its stream.
+    session.queue().synchronize();
+    return std::shared_ptr<char>(memory, [](char*) {});
+  };
+  Settings of_worker = session.settings();
+  of_worker.host_threads /= int(workers);
+  of_worker.log = false;
+  cpu::parallel_for(workers, int(workers), [&](Index) {
+    if (next >= count) return;
+    Session worker(session.device(), nullptr, borrow_workspace, of_worker);
+    worker.use_one_queue();
+    work(worker);
+    worker.queue().synchronize();
+    worker.finish();
+  });
+}
+
+}  // namespace hybrid
