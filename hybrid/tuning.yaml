@@ -2,10 +2,39 @@
 # The format is described in docs/options.md.
 version: 1
 rules:
-  - {backend: gpu, operation: eig, max_size: 64, method: lapack}
+  # eig on a GPU. Many small matrices go to the fused kernel, and a few to the host.
+  - {backend: gpu, operation: eig, min_batch: 128, method: resident, parameters: {fused_size: 224}}
+  - {backend: gpu, operation: eig, min_batch: 48, method: resident, parameters: {fused_size: 128}}
+  - backend: gpu
+    operation: eig
+    dtypes: &complex [complex64, complex128]
+    min_size: 97
+    method: resident
+  - {backend: gpu, operation: eig, max_size: 128, method: lapack}
   - {backend: gpu, operation: eig, method: resident}
+  - {backend: cpu, operation: eig, max_size: 8, method: resident}
   - {backend: cpu, operation: eig, max_size: 256, method: lapack}
   - {backend: cpu, operation: eig, method: panel}
+
+  # The QR iteration. A larger window costs the host more, and needs fewer sweeps of the device.
+  - backend: gpu
+    operation: &iteration [eig, hessenberg, schur]
+    min_size: 3072
+    method: resident
+    parameters: {panel_width: 64}
+  - backend: gpu
+    operation: *iteration
+    dtypes: [float32, float64]
+    min_size: 3072
+    parameters: &wide {deflation_window: 96, shifts: 60, overlap_ticks: 10}
+  - {backend: gpu, operation: *iteration, min_size: 6144, parameters: *wide}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *complex
+    max_size: 1536
+    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8, overlap_ticks: 4}
+  - {backend: cpu, operation: *iteration, parameters: {sweeps_in_flight: 1}}
+
   - backend: gpu
     operation: &schur [hessenberg, schur, reorder_schur, triangular_sylvester, triangular_sqrt]
     max_size: 64
@@ -16,3 +45,9 @@ rules:
     parameters: {sylvester_block: 16, sylvester_tile: 16}
   - {backend: cpu, operation: *schur, max_size: 256, method: lapack}
   - {backend: cpu, operation: *schur, method: panel}
+
+  # Where "panel" is asked for, each window costs several BLAS calls, so large windows pay.
+  - backend: gpu
+    operation: *iteration
+    method: panel
+    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}

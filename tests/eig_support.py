@@ -20,6 +20,7 @@ SMALL_BLOCKS = {
     "sweeps_in_flight": 3,
     "overlap_ticks": 2,
     "vector_tile": 7,
+    "fused_size": 0,
     "reorder_window": 7,
     "sylvester_block": 13,
     "sylvester_tile": 4,

@@ -28,6 +28,7 @@ SMALLEST_BLOCKS = dict.fromkeys(SMALL_BLOCKS, 1) | {
     "chase_window": 8,
     "overlap_ticks": 0,
     "vector_tile": 2,
+    "fused_size": 0,
 }
 
 

@@ -5,6 +5,7 @@ import pytest
 import scipy.linalg
 
 import hybrid
+from hybrid._contract import check_eig
 from tests import eig_matrices as hard
 from tests.eig_support import SMALL_BLOCKS, N, solve_and_check, spectral_distance
 from tests.matrices import gaussian, grading, haar, jordan, kahan, low_rank, rotated
@@ -95,6 +96,16 @@ def test_balancing_recovers_the_eigenvalues_of_a_graded_matrix(transpose, dtype)
     graded = hard.diagonally_similar(a, 12).astype(dtype)
     w, _, _ = solve_and_check(graded.T if transpose else graded)
     assert spectral_distance(w, np.linalg.eigvals(a)) <= 1000 * eps(dtype) * np.linalg.norm(a)
+
+
+@pytest.mark.contract
+def test_vectors_that_balancing_spoils_are_repaired(dtype):
+    """Only balancing finds these eigenvalues, and it takes LAPACK's residuals over the bound."""
+    corner = eps(dtype) ** 2
+    a = jordan(N, 0.0, corner).astype(dtype)
+    w, u, v = hybrid.eig(a, left=True)
+    check_eig(a, w, v, left=u, balanced=False).require()
+    np.testing.assert_allclose(abs(w), corner ** (1 / N), rtol=eps(dtype) ** 0.3)
 
 
 @pytest.mark.parametrize("fraction_of_range", [-0.96, -0.4, 0.4, 0.96])

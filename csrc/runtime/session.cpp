@@ -51,6 +51,7 @@ Queue& Session::urgent_queue() {
   if (one_queue_) return queue();
   auto& urgent = equipment_->urgent_queue;
   if (!urgent) urgent = equipment_->device.make_queue(Priority::high);
+  if (on_host_) urgent->adopt(&host_stream_);
   return *urgent;
 }
 

@@ -83,7 +83,7 @@ class Session {
   const bool owns_workspace_;
   Arena workspace_;
   std::size_t events_taken_ = 0;
-  bool one_queue_ = on_host_;
+  bool one_queue_ = false;
   bool pinned_taken_ = false;
   // Whether queued work may still use pinned memory that a Scope has given back.
   bool pinned_in_flight_ = false;

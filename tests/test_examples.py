@@ -1,0 +1,35 @@
+"""The programs in examples/ run, and print what the mathematics says that they should."""
+
+import re
+import runpy
+
+import jax
+
+from tests.processes import ROOT
+
+
+def printed(name, capsys):
+    with jax.numpy_rank_promotion("allow"):
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    return capsys.readouterr().out
+
+
+def numbers_after(word, text):
+    return [float(x) for x in re.findall(rf"{word}:? ([-+.e\d]+)", text)]
+
+
+def test_rcwa_sweep(capsys):
+    text = printed("rcwa_sweep.py", capsys)
+    assert numbers_after("residual", text)[0] < 1e-10
+    # The fundamental mode leaves the rods as the wavelength grows.
+    indices = numbers_after("index", text)
+    assert len(indices) == 16
+    assert indices == sorted(indices, reverse=True)
+    assert 1 < indices[-1] < indices[0] < 12**0.5
+
+
+def test_polynomial_roots(capsys):
+    text = printed("polynomial_roots.py", capsys)
+    assert numbers_after("error", text)[0] < 1e-11
+    # Kac's formula gives 1.76 for a quintic with Gaussian coefficients.
+    assert abs(numbers_after("average", text)[0] - 1.76) < 0.03
