@@ -45,4 +45,31 @@ void orghr(Matrix<T> a, Range active, const T* tau) {
   call_with_workspace(routine, a.rows, active.begin + 1, active.end, a.data, a.stride, tau);
 }
 
+// Column-pivoted QR in packed form. Columns with a nonzero entry in `pivots` come first; it gets
+// the order, counting from one.
+template <class T>
+void geqp3(Matrix<T> a, std::int32_t* pivots, T* tau) {
+  static const Routine<T> routine("geqp3");
+  std::vector<Index> wide_pivots(pivots, pivots + (integer_bytes() == 8 ? a.cols : 0));
+  void* const order = wide_pivots.empty() ? static_cast<void*>(pivots) : wide_pivots.data();
+  // Enough for panels of 64 columns. A query would overflow or round down for very wide matrices.
+  std::vector<T> work(2 * a.cols + (a.cols + 1) * (min(a.rows, a.cols) > 64 ? 64 : 1));
+  std::vector<Real<T>> norms(kIsComplex<T> ? 2 * a.cols : 0);
+  Index info = 0;
+  const auto call = [&](auto... last) {
+    routine.call(a.rows, a.cols, a.data, a.stride, order, tau, work.data(), Index(work.size()),
+                 last...);
+  };
+  kIsComplex<T> ? call(norms.data(), &info) : call(&info);
+  if (info != 0) throw std::logic_error("LAPACK rejected an argument");
+  std::copy(wide_pivots.begin(), wide_pivots.end(), pivots);
+}
+
+// Overwrites packed reflectors, one for each entry of tau, with the first columns of their product.
+template <class T>
+void orgqr(Matrix<T> a, In<T> tau) {
+  static const Routine<T> routine("orgqr", "ungqr");
+  call_with_workspace(routine, a.rows, a.cols, tau.rows, a.data, a.stride, tau.data);
+}
+
 }  // namespace hybrid::cpu

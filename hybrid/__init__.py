@@ -4,9 +4,17 @@ from hybrid import _install, _runtime
 from hybrid._backends import BackendError
 from hybrid._eig import EigResult, LeftRightEigResult, eig, eigvals
 from hybrid._install import install, uninstall
+from hybrid._lstsq import LstsqResult, lstsq
 from hybrid._matrix_equations import solve_sylvester, sqrtm
 from hybrid._matrix_function import matrix_function
 from hybrid._options import options
+from hybrid._pivoted_qr import (
+    PivotedQRResult,
+    PivotedRResult,
+    TruncatedQRResult,
+    pivoted_qr,
+    truncated_qr,
+)
 from hybrid._schur import HessenbergResult, SchurResult, SortedSchurResult, hessenberg, schur
 
 __all__ = [
@@ -14,17 +22,24 @@ __all__ = [
     "EigResult",
     "HessenbergResult",
     "LeftRightEigResult",
+    "LstsqResult",
+    "PivotedQRResult",
+    "PivotedRResult",
     "SchurResult",
     "SortedSchurResult",
+    "TruncatedQRResult",
     "eig",
     "eigvals",
     "hessenberg",
     "install",
+    "lstsq",
     "matrix_function",
     "options",
+    "pivoted_qr",
     "schur",
     "solve_sylvester",
     "sqrtm",
+    "truncated_qr",
     "uninstall",
 ]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from hybrid import _eig, _jax_private, _schur
+from hybrid import _eig, _jax_private, _pivoted_qr, _schur
 from hybrid._backends import expand_platforms
 from hybrid._jax_private import LoweringRule
 
@@ -17,6 +17,8 @@ _REROUTES: dict[Any, Callable[..., Sequence[Any]]] = {
     jax.lax.linalg.eig_p: _eig.lower_jax_eig,
     jax.lax.linalg.hessenberg_p: _schur.lower_jax_hessenberg,
     jax.lax.linalg.schur_p: _schur.lower_jax_schur,
+    jax.lax.linalg.qr_p: _pivoted_qr.lower_jax_qr,
+    _jax_private.geqp3_p: _pivoted_qr.lower_jax_geqp3,
 }
 
 _lock = threading.Lock()

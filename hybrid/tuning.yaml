@@ -51,3 +51,8 @@ rules:
     operation: *iteration
     method: panel
     parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}
+  - {backend: gpu, operation: [pivoted_qr, truncated_qr, form_q], method: resident}
+  - {backend: cpu, operation: [pivoted_qr, form_q], max_size: 256, method: lapack}
+  - {backend: cpu, operation: truncated_qr, max_size: 32, method: lapack}
+  - {backend: cpu, operation: [pivoted_qr, truncated_qr, form_q], method: panel}
+  - {backend: all, operation: leading_conditions, method: resident}

@@ -20,6 +20,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import hybrid  # noqa: E402
 from hybrid import _backends  # noqa: E402
+from tests.qr_support import ROUTES  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_num_cpu_devices", 2)
@@ -77,6 +78,13 @@ def dtype(request):
 def method(request):
     """Runs the test under each method in turn."""
     with hybrid.options(method=request.param):
+        yield request.param
+
+
+@pytest.fixture(params=ROUTES)
+def route(request):
+    """Runs the test through each way in which pivoted QR finds its pivots."""
+    with hybrid.options(**ROUTES[request.param]):
         yield request.param
 
 

@@ -30,6 +30,12 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
   X(shared_kib, 1024, 1, 1024) \
   X(batch_workspace_mib, 2048, 1, 1 << 20) \
   X(reorder_window, 64, 5, 64) \
+  X(reflector_block, 64, 1, 128) \
+  X(cholesky_block, 128, 1, 512) \
+  X(gram_rows, 128, 1, 1 << 30) \
+  X(tall_ratio, 4, 2, 1 << 30) \
+  X(unblocked_bytes, 3 << 16, 0, 1 << 30) \
+  X(block_entries, 4096, 1, 1 << 30) \
   X(sylvester_block, 512, 1, 4096) \
   X(sylvester_tile, 32, 1, 64)
 // clang-format on

@@ -1,0 +1,129 @@
+// A block's threads as equal teams, each of which works on one column at a time. A team may be part
+// of a warp or span several, so the same code serves short and long columns.
+#pragma once
+
+#include "kernels/common/block.h"
+
+namespace hybrid {
+
+// Part number `part` when a range is cut into `parts`.
+HYBRID_INLINE Range share_of(Range range, Index part, Index parts) {
+  return range.piece(part, ceil_div(range.size(), parts));
+}
+template <class Block>
+HYBRID_KERNEL Range share_of(Range range, Block& block) {
+  return share_of(range, block.index(), block.count());
+}
+
+// For a kernel whose blocks share out columns that are independent of one another.
+inline Grid column_grid(Index rows, Index cols) {
+  constexpr Index kEntries = 8192;
+  return {ceil_div(cols, max(kEntries / max(rows, 8), 1)), rows > kEntries ? 512 : 256};
+}
+
+template <class Block>
+class Teams {
+ public:
+  // Teams are as large as `cols` columns leave room for, and wide enough for coalesced loads.
+  HYBRID_KERNEL Teams(Block& block, Index rows, Index cols) : block_(block) {
+    for (int size = 2; (block.threads() & (size - 1)) == 0 && size <= rows; size *= 2) {
+      const bool has_room = size * cols <= block.threads();
+      if (!has_room && (size > Block::kLanes || size * 16 > rows)) break;
+      ++log_size_;
+    }
+  }
+
+  HYBRID_KERNEL int size() const { return 1 << log_size_; }
+  HYBRID_KERNEL int member() const { return block_.thread() & (size() - 1); }
+  HYBRID_KERNEL bool leads() const { return member() == 0; }
+
+  // A stride for a tile in shared memory, at which neighbouring teams use different banks.
+  HYBRID_KERNEL int tile_stride(int rows) const { return round_up(rows, 16) + size() % 16; }
+
+  // Calls visit(j, mine) for every column. All threads make equally many calls, so that `visit` may
+  // reduce. A team without a column gets a valid j, and `mine` is false.
+  template <class Visit>
+  HYBRID_KERNEL void for_each(Range cols, Visit visit) const {
+    for (Index first = cols.begin; first < cols.end; first += block_.threads() >> log_size_) {
+      const Index j = first + (block_.thread() >> log_size_);
+      visit(min(j, cols.end - 1), j < cols.end);
+    }
+  }
+
+  // A barrier for each team. Every thread of the block calls it.
+  HYBRID_KERNEL void sync() const { size() > Block::kLanes ? block_.sync() : block_.sync_warp(); }
+
+  // The same, and the team's combined value.
+  template <class V, class Combine = Sum>
+  HYBRID_KERNEL V reduce(V value, Combine combine = {}) const {
+    block_.sync_warp();
+    for (int mask = min(size(), Block::kLanes) / 2; mask > 0; mask /= 2) {
+      value = combine(value, shuffle_xor(block_, value, mask));
+    }
+    if (size() <= Block::kLanes) return value;
+    V* const of_warp = reinterpret_cast<V*>(block_.shared());
+    if (block_.lane() == 0) of_warp[block_.warp()] = value;
+    block_.sync();
+    const int warps = size() / Block::kLanes, first = block_.warp() & -warps;
+    value = of_warp[first];
+    for (int warp = 1; warp < warps; ++warp) value = combine(value, of_warp[first + warp]);
+    block_.sync();
+    return value;
+  }
+
+  // Calls use(i, x[i], y[i]) for this member's rows, with several loads in flight. A team's rows go
+  // to the same members whenever they begin at the same row.
+  template <class T, class Use>
+  HYBRID_KERNEL void zip(const T* x, const T* y, Range rows, Use use) const {
+    constexpr int kDepth = Block::kLanes == 1 ? 1 : sizeof(T) > 8 ? 4 : 8;
+    const int end = int(rows.end), step = size();
+    HYBRID_NO_UNROLL
+    for (int first = int(rows.begin) + member(); first < end; first += kDepth * step) {
+      T of_x[kDepth] = {}, of_y[kDepth] = {};
+      HYBRID_UNROLL
+      for (int u = 0; u < kDepth; ++u) {
+        if (const int i = first + u * step; i < end) of_x[u] = x[i], of_y[u] = y[i];
+      }
+      HYBRID_UNROLL
+      for (int u = 0; u < kDepth; ++u) {
+        if (const int i = first + u * step; i < end) use(i, of_x[u], of_y[u]);
+      }
+    }
+  }
+  template <class T, class Use>
+  HYBRID_KERNEL void scan(const T* x, Range rows, Use use) const {
+    zip(x, x, rows, [&](int i, T entry, T) { use(i, entry); });
+  }
+
+  // This member's part of xᴴ·y.
+  template <class T>
+  HYBRID_KERNEL T partial_dot(const T* x, const T* y, Range rows) const {
+    T sum = 0;
+    zip(x, y, rows, [&](int, T of_x, T of_y) { sum = multiply_add(conj(of_x), of_y, sum); });
+    return sum;
+  }
+  template <class T>
+  HYBRID_KERNEL T sum(const T* x, Range rows) const {
+    T sum = 0;
+    scan(x, rows, [&](int, T entry) { sum += entry; });
+    return reduce(sum);
+  }
+  template <class T>
+  HYBRID_KERNEL Real<T> squared_norm(const T* x, Range rows) const {
+    Real<T> sum = 0;
+    scan(x, rows, [&](int, T entry) { sum += abs_squared(entry); });
+    return reduce(sum);
+  }
+
+ private:
+  Block& block_;
+  int log_size_ = 0;
+};
+
+// The most entries that a tile with Teams::tile_stride has in a column.
+HYBRID_INLINE constexpr Index padded_rows(Index rows) { return round_up(rows, 16) + 8; }
+
+// No rows unless `wanted`: what a team that only keeps the others company works on.
+HYBRID_INLINE Range only_if(bool wanted, Range rows) { return wanted ? rows : Range{}; }
+
+}  // namespace hybrid

@@ -1,0 +1,80 @@
+// Incremental condition estimation, by which least squares finds the rank.
+#pragma once
+
+#include "kernels/common/block.h"
+
+namespace hybrid {
+
+// Estimates the reciprocal condition number of each leading triangle of r, whose largest entries
+// are near 1. A block takes a matrix.
+//
+// It keeps unit vectors x for which ‖xᴴ·r‖ is small and large. A new column (w, γ) extends one to
+// (s·x, c), with (s, c) a left singular vector of the triangle [‖xᴴ·r‖, xᴴ·w; 0, γ].
+template <class T>
+struct LeadingConditions {
+  static constexpr int kThreads = 256;
+  using R = Real<T>;
+  Batch<const T> r;
+  Batch<R> estimates;
+  Batch<T> vectors;  // two columns each
+
+  Grid grid() const { return {r.count, int(min(estimates.rows, kThreads))}; }
+
+  template <class Block>
+  HYBRID_KERNEL void operator()(Block& block) const {
+    const Matrix<const T> triangle = r[block.index()];
+    const Matrix<T> x = vectors[block.index()];
+    Extension small{modulus(triangle(0, 0)), 0, 1}, large = small;
+    for (Index k = 0; k < estimates.rows; ++k) {
+      if (k > 0) {
+        T of_small = 0, of_large = 0;
+        for (Index i = block.thread(); i < k; i += block.threads()) {
+          const T w = triangle(i, k);
+          const T to_small = i + 1 < k ? small.s * x(i, 0) : small.c;
+          const T to_large = i + 1 < k ? large.s * x(i, 1) : large.c;
+          x(i, 0) = to_small, x(i, 1) = to_large;
+          of_small = multiply_add(conj(to_small), w, of_small);
+          of_large = multiply_add(conj(to_large), w, of_large);
+        }
+        small = shrink(small.norm, reduce_block(block, of_small, Sum{}), triangle(k, k));
+        large = stretch(large.norm, reduce_block(block, of_large, Sum{}), triangle(k, k));
+      }
+      if (block.thread() == 0) {
+        estimates[block.index()](k, 0) = large.norm == 0 ? 0 : small.norm / large.norm;
+      }
+    }
+  }
+
+ private:
+  struct Extension {
+    R norm;
+    T s, c;
+  };
+
+  // The larger singular value of [σ, α; 0, γ], and its left vector.
+  HYBRID_INLINE static Extension stretch(R sigma, T alpha, T gamma) {
+    const R scale = max(sigma, max(abs_max(alpha), abs_max(gamma)));
+    if (scale == 0) return {0, 1, 0};
+    sigma /= scale, alpha = alpha / scale, gamma = gamma / scale;
+    const R top = sigma * sigma + abs_squared(alpha), bottom = abs_squared(gamma);
+    const T coupling = alpha * conj(gamma);
+    const R half_gap = std::fabs(top - bottom) / 2;
+    const R radius = std::hypot(half_gap, modulus(coupling));
+    const R norm = scale * std::sqrt((top + bottom) / 2 + radius);
+    if (radius == 0) return {norm, 1, 0};
+    const T slope = coupling / (half_gap + radius);
+    const R cosine = 1 / std::sqrt(1 + abs_squared(slope));
+    if (top >= bottom) return {norm, cosine, conj(slope) * cosine};
+    return {norm, slope * cosine, cosine};
+  }
+
+  // The smaller one, from the determinant.
+  HYBRID_INLINE static Extension shrink(R sigma, T alpha, T gamma) {
+    const Extension larger = stretch(sigma, alpha, gamma);
+    const R norm = larger.norm == 0 ? 0 : sigma * (modulus(gamma) / larger.norm);
+    return {norm, -conj(larger.c), conj(larger.s)};
+  }
+};
+HYBRID_EXPORT_KERNEL(LeadingConditions)
+
+}  // namespace hybrid

@@ -1,0 +1,176 @@
+"""Least squares by a complete orthogonal factorisation, A = Q T Zᴴ with T lower triangular."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.typing import ArrayLike
+
+from hybrid import _options
+from hybrid._options import Options
+from hybrid._pivoted_qr import check_tolerance, factor, leading_run, no_tangent
+from hybrid._pivoted_qr_derivative import adjoint, invertible_triangle, product
+from hybrid._solver import Solver, as_matrices
+
+
+class LstsqResult(NamedTuple):
+    x: jax.Array
+    rank: jax.Array
+
+
+# Saved programs hold this name.
+jax.export.register_namedtuple_serialization(LstsqResult, serialized_name="hybrid.LstsqResult")
+
+_leading_conditions = Solver(
+    "leading_conditions",
+    ranks=[2],
+    shapes=lambda r: [(min(r),)],
+    dtypes=lambda r: [np.finfo(r).dtype],
+)
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqResult:
+    """The x of least norm among those that minimise ‖a @ x − b‖, for any shape and rank.
+
+    It works as LAPACK's `gelsy` does, by pivoted QR, which is much faster than the SVD behind
+    `jnp.linalg.lstsq`. Prefer the SVD where the singular values have no gap at `rcond` and the
+    exact rank matters.
+
+    Args:
+        a: matrices of shape (..., m, n).
+        b: right-hand sides of shape (..., m, k), or (..., m) with one dimension fewer than `a`,
+            or (m,). Batch dimensions broadcast.
+        rcond: the rank is the order of the largest leading triangle of R whose estimated
+            reciprocal condition number is above this. The default is ε·max(m, n).
+
+    Returns:
+        `x`, of shape (..., n, k) or (..., n), and `rank`. NaN or Inf in a matrix gives NaN and
+        rank 0; in a column of `b`, it gives NaN in that column of `x`.
+    """
+    a, b = as_matrices("lstsq", a), jnp.asarray(b)
+    shapes = f"got shapes {a.shape} and {b.shape}"
+    is_vector = b.ndim in (1, a.ndim - 1)
+    if b.ndim == 0 or b.shape[-1 if is_vector else -2] != a.shape[-2]:
+        raise ValueError(f"lstsq needs as many rows in b as in a, {shapes}")
+    columns = b[..., None] if is_vector else b
+    if not jnp.isdtype(b.dtype, ("bool", "integral")):
+        as_matrices("lstsq", columns)
+    try:
+        jnp.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    except ValueError:
+        raise ValueError(f"lstsq needs batch dimensions that broadcast, {shapes}") from None
+    if rcond is not None:
+        check_tolerance("rcond", rcond)
+    x, rank = _lstsq(a, columns, rcond)
+    return LstsqResult(x[..., 0] if is_vector else x, rank)
+
+
+@jax.jit
+def _lstsq(a: jax.Array, b: jax.Array, rcond: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
+    dtype = jnp.result_type(a, b)
+    if rcond is None:
+        rcond = float(jnp.finfo(a.dtype).eps) * max(a.shape[-2:])
+    if 0 in a.shape:
+        batch = jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return jnp.zeros((*batch, a.shape[-1], b.shape[-1]), dtype), jnp.zeros(batch, np.int32)
+    solve = functools.partial(_solve_at_any_scale, rcond=rcond, options=_options.current())
+    # A matrix that several right-hand sides share is factored once.
+    batched = jnp.vectorize(solve, signature="(m,n),(m,k)->(n,k),()")
+    with jax.numpy_rank_promotion("allow"):
+        return batched(a.astype(dtype), b.astype(dtype))
+
+
+def _solve_at_any_scale(
+    a: jax.Array, b: jax.Array, rcond: ArrayLike, options: Options
+) -> tuple[jax.Array, jax.Array]:
+    a_size, b_size = _largest(a, axis=(0, 1)), _largest(b, axis=(0,))
+    of_a, of_b = _exponent(a_size), _exponent(b_size)
+    x, rank = _solve(_scaled(a, -of_a), _scaled(b, -of_b), rcond, options)
+    # The whole factor may be out of range, so XLA must not multiply its halves together.
+    half = (of_b - of_a) >> 1
+    x = _scaled(lax.optimization_barrier(_scaled(x, half)), of_b - of_a - half)
+    return jnp.where(jnp.isfinite(a_size) & jnp.isfinite(b_size), x, jnp.nan), rank
+
+
+def _largest(a: jax.Array, axis: tuple[int, ...]) -> jax.Array:
+    a = lax.stop_gradient(a)
+    sizes = jnp.where(jnp.isfinite(a), jnp.maximum(jnp.abs(a.real), jnp.abs(a.imag)), jnp.inf)
+    return jnp.max(sizes, axis=axis, keepdims=True)
+
+
+def _exponent(size: jax.Array) -> jax.Array:
+    """About log2(size), and such that 2 to the plus or minus of it is a normal number."""
+    real = jnp.finfo(size.dtype)
+    exponent = (lax.bitcast_convert_type(size, f"int{real.bits}") >> real.nmant) - (real.maxexp - 1)
+    return jnp.clip(exponent, real.minexp, -real.minexp)
+
+
+def _scaled(a: jax.Array, exponent: jax.Array) -> jax.Array:
+    real = jnp.finfo(a.dtype)
+    bits = (exponent + (real.maxexp - 1)) << real.nmant
+    return a * lax.bitcast_convert_type(bits, real.dtype).astype(a.dtype)
+
+
+class _Factors(NamedTuple):
+    """A = Q T Zᴴ. Past the rank, T is the identity and the columns of Q and Z are zero."""
+
+    q: jax.Array
+    t: jax.Array
+    z: jax.Array
+
+    def solve(self, b: jax.Array) -> jax.Array:
+        """A⁺ b"""
+        y = product(adjoint(self.q), b)
+        return product(self.z, lax.linalg.triangular_solve(self.t, y, left_side=True, lower=True))
+
+    def solve_adjoint(self, x: jax.Array) -> jax.Array:
+        """A⁺ᴴ x"""
+        y = product(adjoint(x), self.z)
+        return product(self.q, adjoint(lax.linalg.triangular_solve(self.t, y, lower=True)))
+
+    def null_part(self, x: jax.Array) -> jax.Array:
+        """(I − A⁺ A) x"""
+        return x - product(self.z, product(adjoint(self.z), x))
+
+
+def _decompose(a: jax.Array, rcond: ArrayLike, options: Options) -> tuple[_Factors, jax.Array]:
+    m, n = a.shape
+    q, r, p = factor(a, "economic", True, options)
+    (conditions,) = _leading_conditions(lax.stop_gradient(r), options=options)
+    kept = leading_run(conditions > jnp.asarray(rcond, conditions.dtype))
+
+    def of_any_rank() -> _Factors:
+        z, upper, _ = factor(jnp.where(kept[None], adjoint(r), 0), "economic", False, options)
+        t = adjoint(invertible_triangle(upper, kept))
+        return _Factors(jnp.where(kept[None], q, 0), t, jnp.where(kept[None], z, 0))
+
+    def of_full_column_rank() -> _Factors:
+        # R itself serves as T once the order of its rows and columns is reversed.
+        reversal = jnp.zeros_like(r) + jnp.eye(n, dtype=a.dtype)[::-1]
+        return _Factors(q[:, ::-1], invertible_triangle(r, kept)[::-1, ::-1], reversal)
+
+    q, t, z = of_any_rank() if m < n else lax.cond(kept.all(), of_full_column_rank, of_any_rank)
+    return _Factors(q, t, z[jnp.argsort(p)]), jnp.sum(kept, dtype=np.int32)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(3,))
+def _solve(
+    a: jax.Array, b: jax.Array, rcond: ArrayLike, options: Options
+) -> tuple[jax.Array, jax.Array]:
+    factors, rank = _decompose(a, rcond, options)
+    return factors.solve(b), rank
+
+
+@_solve.defjvp
+def _solve_jvp(options: Options, primals: Any, tangents: Any) -> tuple[Any, Any]:
+    """The derivative of the pseudoinverse at constant rank, applied to b."""
+    (a, b, rcond), (da, db, _) = primals, tangents
+    factors, rank = _decompose(a, rcond, options)
+    x = factors.solve(b)
+    residual = b - product(factors.q, product(adjoint(factors.q), b))
+    dx = factors.solve(db - product(da, x) + factors.solve_adjoint(product(adjoint(da), residual)))
+    dx += factors.null_part(product(adjoint(da), factors.solve_adjoint(x)))
+    return (x, rank), (dx, no_tangent(rank))
