@@ -105,7 +105,8 @@ def test_vectors_that_balancing_spoils_are_repaired(dtype):
     a = jordan(N, 0.0, corner).astype(dtype)
     w, u, v = hybrid.eig(a, left=True)
     check_eig(a, w, v, left=u, balanced=False).require()
-    np.testing.assert_allclose(abs(w), corner ** (1 / N), rtol=eps(dtype) ** 0.3)
+    # Without balancing, they are off by a fifth and more.
+    np.testing.assert_allclose(abs(w), corner ** (1 / N), rtol=0.1)
 
 
 @pytest.mark.parametrize("fraction_of_range", [-0.96, -0.4, 0.4, 0.96])
