@@ -13,10 +13,13 @@ import scipy.linalg
 from threadpoolctl import threadpool_limits
 
 import _hybrid_native as native
+import hybrid
 from hybrid import _options
 from hybrid._cli.workloads import OPERATIONS, compiled, sylvester_operands
 
 PEERS = ("jax", "jax-lapack", "numpy")
+# JAX's own call, after hybrid.install.
+INSTALLED = "jax-installed"
 
 _SIDES = {"eig": (False, True), "eigvals": (False, False), "eig_left_right": (True, True)}
 _ON_THE_HOST: dict[str, Callable[[np.ndarray], Any]] = {
@@ -48,8 +51,8 @@ def checked_name(solver: str) -> str:
     solver = " ".join(solver.lower().split())
     if is_ours(solver):
         _options_of(solver)
-    elif solver not in PEERS:
-        raise ValueError(f"unknown solver {solver!r}; choose from hybrid, {', '.join(PEERS)}")
+    elif solver not in (names := (*PEERS, INSTALLED)):
+        raise ValueError(f"unknown solver {solver!r}; choose from hybrid, {', '.join(names)}")
     return solver
 
 
@@ -67,6 +70,12 @@ def prepared(solver: str, operation: str, a: np.ndarray) -> Iterator[Callable[[]
         yield compiled(OPERATIONS[operation].ours, jnp.asarray(a), **_options_of(solver))
     elif solver == "jax":
         yield compiled(OPERATIONS[operation].stock, jnp.asarray(a))
+    elif solver == INSTALLED:
+        hybrid.install("all")
+        try:
+            yield compiled(OPERATIONS[operation].stock, jnp.asarray(a))
+        finally:
+            hybrid.uninstall()
     elif solver == "jax-lapack":
         left, right = _SIDES[operation]
         solve = functools.partial(

@@ -19,7 +19,7 @@ def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[
     times: list[float] = []
     distinct: list[list[Any]] = []
     try:
-        _warm_up(solver, operation, a.dtype)
+        _warm_up(solver, operation, a.dtype, min(WARM_UP_SIZE, max(a.shape[-2:])))
         with solvers.prepared(solver, operation, a) as run:
             for took, results in timed_runs(run, seconds, most=MOST_RUNS):
                 times.append(took)
@@ -44,9 +44,9 @@ def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[
 
 
 @functools.cache
-def _warm_up(solver: str, operation: str, dtype: np.dtype) -> None:
+def _warm_up(solver: str, operation: str, dtype: np.dtype, size: int) -> None:
     """Loads libraries and kernels on a small matrix, so that a slow case needs just one run."""
-    with solvers.prepared(solver, operation, gaussian(WARM_UP_SIZE, dtype)) as run:
+    with solvers.prepared(solver, operation, gaussian(size, dtype)) as run:
         run()
 
 

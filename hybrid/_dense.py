@@ -16,12 +16,17 @@ def adjoint(a: jax.Array) -> jax.Array:
     return a.mT.conj()
 
 
+def _largest_part(a: jax.Array) -> jax.Array:
+    parts = lax.stop_gradient(jnp.maximum(abs(a.real), abs(a.imag)))
+    return parts.max((-2, -1), keepdims=True, initial=0)
+
+
 def exponent(a: jax.Array) -> jax.Array:
     """Of shape (..., 1, 1): an even e for which a / 2**e is about one, and 2**±e are normal."""
-    parts = jnp.maximum(abs(a.real), abs(a.imag)) if jnp.iscomplexobj(a) else abs(a)
-    largest = jnp.max(lax.stop_gradient(parts), (-2, -1), keepdims=True, initial=0)
-    limit = jnp.finfo(a.dtype).maxexp - 2
-    return jnp.where(largest == 0, -limit, jnp.clip(jnp.frexp(largest)[1] & -2, -limit, limit))
+    info = jnp.finfo(a.dtype)
+    biased = lax.bitcast_convert_type(_largest_part(a), f"int{info.bits}") >> info.nmant
+    limit = info.maxexp - 2
+    return jnp.clip((biased - limit) & -2, -limit, limit)
 
 
 def times_power_of_two(a: jax.Array, power: jax.Array) -> jax.Array:
@@ -33,9 +38,9 @@ def times_power_of_two(a: jax.Array, power: jax.Array) -> jax.Array:
 
 def frobenius_norm(a: jax.Array) -> jax.Array:
     """Of shape (..., 1, 1). The squares neither overflow nor underflow."""
-    power = exponent(a)
-    norm = jnp.linalg.norm(times_power_of_two(a, -power), axis=(-2, -1), keepdims=True)
-    return times_power_of_two(norm, power)
+    unit = jnp.clip(_largest_part(a), (tiny := jnp.finfo(a.dtype).tiny), 1 / tiny)
+    squares = (a.real * (1 / unit)) ** 2 + (a.imag * (1 / unit)) ** 2
+    return unit * jnp.sqrt(squares.sum((-2, -1), keepdims=True))
 
 
 def nan_unless(good: jax.Array, a: jax.Array) -> jax.Array:

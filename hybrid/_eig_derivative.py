@@ -9,10 +9,12 @@ import jax.numpy as jnp
 from jax import lax
 from jax.typing import ArrayLike
 
+from hybrid._dense import product
+
 
 def perturbation(v: jax.Array, da: jax.Array) -> jax.Array:
     """P: the direction `da` in the basis of the eigenvectors `v`."""
-    return jnp.linalg.solve(v, jnp.matmul(da.astype(v.dtype), v, precision="highest"))
+    return jnp.linalg.solve(v, product(da.astype(v.dtype), v))
 
 
 def eigenvalue_tangent(p: jax.Array) -> jax.Array:
@@ -24,7 +26,7 @@ def eigenvector_tangent(
 ) -> jax.Array:
     if w.shape[-1] == 0:
         return p
-    dv = jnp.matmul(v, _inverse_gaps(w, broadening) * p, precision="highest")
+    dv = product(v, _inverse_gaps(w, broadening) * p)
     return dv - v * _drift_from_normalisation(v, dv)
 
 

@@ -49,7 +49,7 @@ def matrix_function(a: ArrayLike, f: Callable[[jax.Array], ArrayLike]) -> jax.Ar
     w, v = eig(a)
     if a.shape[-1] == 0:
         return v
-    return jax.jit(_assemble)(a, v, *sample(functools.partial(_scalar_value, f), w))
+    return _evaluate(a, v, *sample(functools.partial(_scalar_value, f), w))
 
 
 def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Array:
@@ -62,17 +62,27 @@ def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Arra
     return value.astype(z.dtype)
 
 
+@jax.jit
+def _evaluate(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
+    operands = a, v, jnp.linalg.inv(v), at, table
+    result = _assemble(*operands)
+    good = _is_trustworthy(*lax.stop_gradient((*operands, result)))
+    # A factor, so that derivatives of every order are NaN too.
+    return result * nan_unless(good, jnp.ones_like(good, v.dtype))
+
+
 @jax.custom_jvp
-def _assemble(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
-    return _evaluate(a, v, at, table)[0]
+def _assemble(
+    a: jax.Array, v: jax.Array, inverse: jax.Array, at: Samples, table: jax.Array
+) -> jax.Array:
+    return product(v * at.values, inverse)
 
 
 @functools.partial(_assemble.defjvp, symbolic_zeros=True)
 def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    a, v, at, table = primals
+    a, v, inverse, at, table = primals
     # The values' tangent is the diagonal of D ∘ V⁻¹ dA V, plus the effect of what f closes over.
-    da, dvalues = tangents[0], tangents[2].values
-    result, inverse = _evaluate(a, v, at, table)
+    da, dvalues = tangents[0], tangents[3].values
     eps, tolerance = jnp.finfo(v.dtype).eps, _TOLERANCE[v.dtype.name]
     diagonal = lax.broadcast_to_rank(jnp.eye(a.shape[-1], dtype=bool), a.ndim)
 
@@ -87,19 +97,7 @@ def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     if not isinstance(da, SymbolicZero):
         weights = nan_unless(error <= tolerance, jnp.where(diagonal, 0, table))
         change += weights * product(inverse, da.astype(v.dtype), v)
-    return result, product(v, change, inverse)
-
-
-def _evaluate(
-    a: jax.Array, v: jax.Array, at: Samples, table: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """f(a) and V⁻¹, which are both NaN if f(a) cannot be trusted."""
-    inverse = jnp.linalg.inv(v)
-    result = product(v * at.values, inverse)
-    good = _is_trustworthy(*lax.stop_gradient((a, v, inverse, at, table, result)))
-    # A factor, so that derivatives of every order are NaN too.
-    factor = nan_unless(good, jnp.ones_like(good, v.dtype))
-    return result * factor, inverse * factor
+    return _assemble(*primals), product(v, change, inverse)
 
 
 def _is_trustworthy(

@@ -19,7 +19,8 @@ def left_and_right(a):
 
 def loss(a, broadening=0.0):
     w, u, v = hybrid.eig(a, left=True, broadening=broadening)
-    weights = gaussian(a.shape, np.complex128, seed=9)
+    # One weight for each row, since the smallest step may change the order of the columns.
+    weights = gaussian((*a.shape[:-1], 1), np.complex128, seed=9)
     return jnp.sum(jnp.sin(w)).real + jnp.sum(weights * (u + 2 * v**2)).real
 
 
@@ -38,9 +39,15 @@ def test_reverse_mode(dtype):
     assert_close(np.sum(gradient * da).real, central_difference(loss, a, da))
 
 
-def test_second_order():
-    a, da = point_and_direction(np.float64, (4, 4))
-    assert_close(tangent(jax.grad(loss), a, da), central_difference(jax.grad(loss), a, da))
+@both_kinds
+def test_second_order(dtype):
+    def total(a):
+        return loss(a) + jnp.sum(hybrid.eigvals(a) ** 3).real
+
+    derivatives = jax.jit(lambda a: jax.jvp(jax.grad(total), (a,), (da,)))
+    a, da = point_and_direction(dtype, (2, 4, 4))
+    expected = central_difference(lambda a: derivatives(a)[0], a, da, compiled=True)
+    assert_close(derivatives(a)[1], expected)
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
@@ -54,9 +61,10 @@ def test_broadening_is_lorentzian():
     gap, broadening = 0.3 + 0.4j, 0.1
     a, da = np.diag([1, 1 + gap]), np.array([[0, 1], [0, 0]], complex)
     w, _ = hybrid.eig(a)
-    _, dv = tangent(lambda a: hybrid.eig(a, broadening=broadening), a, da)
+    _, du, dv = tangent(lambda a: hybrid.eig(a, left=True, broadening=broadening), a, da)
     expected = np.conj(gap) / (abs(gap) ** 2 + broadening)
     np.testing.assert_allclose(dv[:, np.argmax(w.imag)], [expected, 0], atol=1e-15)
+    np.testing.assert_allclose(du[:, np.argmin(w.imag)], [0, -np.conj(expected)], atol=1e-15)
 
 
 def test_broadening_keeps_the_gradient_finite_at_a_repeated_eigenvalue():

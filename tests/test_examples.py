@@ -33,3 +33,16 @@ def test_polynomial_roots(capsys):
     assert numbers_after("error", text)[0] < 1e-11
     # Kac's formula gives 1.76 for a quintic with Gaussian coefficients.
     assert abs(numbers_after("average", text)[0] - 1.76) < 0.03
+
+
+def test_riccati(capsys):
+    text = printed("riccati.py", capsys)
+    assert numbers_after("SciPy", text)[0] < 1e-9
+    assert numbers_after("rate", text)[0] > 0
+
+
+def test_grating_design(capsys):
+    # A uniform layer sends all light straight on, which is √2 away from the target.
+    losses = numbers_after("mismatch", printed("grating_design.py", capsys))
+    assert losses[0] == 2
+    assert losses[-1] < 0.1

@@ -9,3 +9,8 @@ cases:
   - {operation: solve_sylvester, sizes: [1024, 2048]}
   - {operation: eig, dtypes: [float64, complex128], sizes: [2048], solvers: hybrid}
   - {operation: eig_gradient, dtypes: [float64, complex128], sizes: [2048], solvers: hybrid}
+  - {operation: matrix_function, sizes: [2048], solvers: hybrid}
+  # JAX's own, whose loops take one entry at a time.
+  - {operation: sqrtm, sizes: [64], solvers: [hybrid, jax-installed]}
+  - {operation: matrix_function, sizes: [64], solvers: [hybrid, jax-installed]}
+  - {operation: solve_sylvester, sizes: [128], solvers: [hybrid, jax-installed]}

@@ -40,6 +40,13 @@ def sylvester_operands(a: Any) -> tuple[Any, Any, Any]:
     return a, a[..., ::-1, :], a.mT
 
 
+def _check_square(a: Any, x: Any, **how: bool) -> Report:
+    report, a = Report(), np.asarray(a)
+    error = np.linalg.norm(np.asarray(x) - a @ a) / np.linalg.norm(a @ a)
+    report.bound("residual", float(error), np.finfo(a.dtype).eps ** (1 / 3))
+    return report
+
+
 def _with_gradient(eig: Callable[[Any], Any], a: Any) -> tuple[Any, Any, Any]:
     """A solve, and a gradient through its values and vectors that has a closed form."""
     row = a.sum(-2)
@@ -103,6 +110,11 @@ OPERATIONS = {
         lambda a: (hybrid.sqrtm(a),),
         lambda a: (jax.scipy.linalg.sqrtm(a),),
         lambda a, x, **how: check_sqrtm(a, x),
+    ),
+    "matrix_function": Operation(
+        lambda a: (hybrid.matrix_function(a, jnp.square),),
+        lambda a: (jax.scipy.linalg.funm(a, jnp.square),),
+        _check_square,
     ),
     "solve_sylvester": Operation(
         lambda a: (hybrid.solve_sylvester(*sylvester_operands(a)),),
