@@ -19,8 +19,7 @@ def left_and_right(a):
 
 def loss(a, broadening=0.0):
     w, u, v = hybrid.eig(a, left=True, broadening=broadening)
-    # One weight for each row, since the smallest step may change the order of the columns.
-    weights = gaussian((*a.shape[:-1], 1), np.complex128, seed=9)
+    weights = gaussian(a.shape, np.complex128, seed=9)
     return jnp.sum(jnp.sin(w)).real + jnp.sum(weights * (u + 2 * v**2)).real
 
 
@@ -79,6 +78,13 @@ def test_a_function_of_the_values_alone_needs_no_gaps():
     for point in (a, np.eye(4)):
         gradient = jax.grad(lambda a: jnp.sum(hybrid.eig(a).eigenvalues ** 2).real)(point)
         assert_close(gradient, 2 * point.T, 1e-12)
+
+
+@both_kinds
+def test_a_small_step_keeps_the_order_of_a_small_matrix(method, dtype):
+    a, da = point_and_direction(dtype, (50, 12, 12))
+    moves = abs(np.asarray(hybrid.eigvals(a + 1e-8 * da)) - np.asarray(hybrid.eigvals(a)))
+    assert moves.max() < 1e-4
 
 
 def test_empty_matrices_have_empty_tangents():

@@ -52,9 +52,10 @@ def test_solve_sylvester_meets_the_contract(method, dtype):
     assert check_sylvester(a, b, q, x).require().residual <= 20
 
 
+@pytest.mark.contract
 def test_the_kernels_default_tiles():
     a, b = gaussian(70), gaussian(70, seed=1)
-    parameters = {"sylvester_block": 512, "sylvester_tile": 32}
+    parameters = {"sylvester_block": 1024, "sylvester_tile": 32}
     with hybrid.options(method="resident", parameters=parameters):
         assert_close(hybrid.sqrtm(a), scipy.linalg.sqrtm(a), 1e-11)
         assert_close(hybrid.solve_sylvester(a, b, b), scipy.linalg.solve_sylvester(a, b, b), 1e-10)

@@ -52,7 +52,7 @@ Index choose_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts, bool slow)
 // Iterates until the last diagonal block of the rows before `end` is in Schur form. Returns that
 // block's order, or zero on failure.
 template <class T>
-Index converge_last(const Workspace<T>& w, Index end) {
+Index converge_last(const Workspace<T>& w, Index end, bool refine) {
   constexpr Index kSlow = 4, kStalled = 45;  // sweeps
   Range block{0, end};
   for (Index sweeps = 0; sweeps < 30 * max(w.n, 10); ++sweeps) {
@@ -60,7 +60,7 @@ Index converge_last(const Workspace<T>& w, Index end) {
     if (block.size() == 2) standardise_block(w, block.begin);
     if (block.size() <= 2) return w.block_before(end);
     if (sweeps >= kStalled && split_by_norm(w.h, block)) continue;
-    const ShiftPair<Real<T>> shifts = choose_shifts(w.h, block, sweeps);
+    const ShiftPair<Real<T>> shifts = choose_shifts(w.h, block, sweeps, refine);
     const Index start = choose_start(w.h, block, shifts, sweeps >= kSlow);
     sweep(w, block, {start, end}, shifts);
   }
@@ -69,10 +69,15 @@ Index converge_last(const Workspace<T>& w, Index end) {
 
 // Brings H to Schur form, from the bottom up. Returns how many leading rows failed to converge.
 template <class T>
-Index iterate(const Workspace<T>& w) {
+Index iterate(const Workspace<T>& w, bool is_whole_matrix) {
+  // A refined shift leaves a subdiagonal entry of rounding size, so noise decides whether another
+  // sweep follows, and with it the eigenvalues' order. Wilkinson's shift keeps that order under
+  // small changes of the matrix, which finite differences rely on.
+  constexpr Index kLargestWithSteadyOrder = 64;
+  const bool refine = !is_whole_matrix || w.n > kLargestWithSteadyOrder;
   Index end = w.n;
   while (end > 0) {
-    const Index converged = converge_last(w, end);
+    const Index converged = converge_last(w, end, refine);
     if (converged == 0) break;
     end -= converged;
   }

@@ -12,7 +12,7 @@ template <class T>
 bool schur_form(Matrix<T> h, Matrix<T> z) {
   const Workspace<T> w(h, z.empty() ? 0 : z.rows);
   w.load_basis(z);
-  const bool converged = iterate(w) == 0;
+  const bool converged = iterate(w, true) == 0;
   w.store_matrix(h);
   w.store_basis(z);
   return converged;
@@ -36,7 +36,7 @@ template <class T>
 Deflation<T> deflate(Matrix<T> h, T coupling, Matrix<T> v) {
   const Workspace<T> w(h, h.rows, abs_max(coupling));
   w.load_identity();
-  const Index unconverged = iterate(w);
+  const Index unconverged = iterate(w, coupling == T(0));
   const Index kept =
       gather_deflated(w, {unconverged, w.n}, times_power_of_two(abs1(coupling), w.exponent));
 

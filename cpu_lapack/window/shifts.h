@@ -130,13 +130,13 @@ ShiftPair<Real<T>> refined_shifts(Rows<T> h, Range block) {
 // Every so many fruitless sweeps, a shift unrelated to the eigenvalues breaks the symmetry that
 // holds the iteration. It is taken at the block's two ends in turn.
 template <class T>
-ShiftPair<Real<T>> choose_shifts(Rows<T> h, Range block, Index fruitless) {
+ShiftPair<Real<T>> choose_shifts(Rows<T> h, Range block, Index fruitless, bool refine) {
   using R = Real<T>;
   constexpr Index kRefined = 5, kPatience = 10;
-  if (fruitless < kRefined) return refined_shifts(h, block);
+  if (refine && fruitless < kRefined) return refined_shifts(h, block);
   const Index last = block.end - 1;
   ComplexOf<T> shift = wilkinson_shift(h.two_by_two(last - 1));
-  if (fruitless % kPatience == 0) {
+  if (fruitless > 0 && fruitless % kPatience == 0) {
     const bool at_top = fruitless / kPatience % 2 == 0;
     const Index row = at_top ? block.begin + 2 : last, corner = at_top ? block.begin : last;
     const R radius = abs1(h(row, row - 1)) + abs1(h(row - 1, row - 2));

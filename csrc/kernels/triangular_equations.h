@@ -28,9 +28,10 @@ struct GuardedDivision {
 
 // The sum of a(i, k)·b(k, j) for k from `begin` to `end`.
 template <class T, class A, class B>
-HYBRID_KERNEL T inner_product(const A& a, int i, const B& b, int j, int begin, int end) {
+HYBRID_KERNEL T inner_product(const A& a, int i, const B& b, int j, int begin, int end,
+                              int step = 1) {
   T sum = T(0);
-  for (int k = begin; k < end; ++k) sum = multiply_add(a(i, k), b(k, j), sum);
+  for (int k = begin; k < end; k += step) sum = multiply_add(a(i, k), b(k, j), sum);
   return sum;
 }
 
@@ -54,7 +55,7 @@ struct SylvesterWave {
   HYBRID_INLINE int row_tiles() const { return ceil_div(int(y.rows), tile); }
   int col_tiles() const { return ceil_div(int(y.cols), tile); }
   int waves() const { return row_tiles() + col_tiles() - 1; }
-  static Index shared_bytes(int tile) { return 3 * shared_bytes_for<T>(tile * tile); }
+  static Index shared_bytes(int tile) { return 3 * shared_bytes_for<T>(odd_stride(tile) * tile); }
   Grid grid() const {
     return {Index(row_tiles()) * min(col_tiles(), waves() - wave), kThreads, shared_bytes(tile)};
   }
@@ -87,25 +88,31 @@ struct SylvesterWave {
   HYBRID_KERNEL void solve(Block& block, In<T> r_tile, In<T> s_tile, Matrix<T> y_tile) const {
     SharedMemory shared(block);
     const auto load = [&](In<T> from) {
-      const Tile<T> to{shared.take<T>(tile * tile), tile};
+      const Tile<T> to{shared.take<T>(odd_stride(tile) * tile), odd_stride(tile)};
       for_each_in_tile(block, int(from.rows), int(from.cols),
                        [&](int i, int j) { to(i, j) = from(i, j); });
       return to;
     };
-    const Tile<T> a = load(r_tile), x = load(y_tile);
-    // Transposed, so that the threads of a wave read different banks.
-    const Tile<T> b_transposed{shared.take<T>(tile * tile), tile};
-    const auto b = [&](int i, int j) -> T& { return b_transposed(j, i); };
+    const Tile<T> a = load(r_tile), b = load(s_tile), x = load(y_tile);
     const int m = int(y_tile.rows), n = int(y_tile.cols);
-    for_each_in_tile(block, n, n, [&](int i, int j) { b(i, j) = s_tile(i, j); });
+    // The waves follow one another, so a team of lanes shares each entry's sum.
+    constexpr int kTeam = min(Block::kLanes, 8);
+    const int member = block.thread() % kTeam;
 
     for (int offset = m - 1; offset > -n; --offset) {
       block.sync();
+      const int end = min(n, m - offset);
       HYBRID_NO_UNROLL
-      for (int j = max(-offset, 0) + block.thread(); j < min(n, m - offset); j += block.threads()) {
-        const int i = j + offset;
-        const T known = inner_product<T>(a, i, x, j, i + 1, m) + inner_product<T>(x, i, b, j, 0, j);
-        y_tile(i, j) = x(i, j) = divide(block, x(i, j) - known, a(i, i) + b(j, j));
+      for (int first = max(-offset, 0); first < end; first += block.threads() / kTeam) {
+        const int j = first + block.thread() / kTeam, i = j + offset;
+        T known = T(0);
+        if (j < end) {
+          known = inner_product<T>(a, i, x, j, i + 1 + member, m, kTeam) +
+                  inner_product<T>(x, i, b, j, member, j, kTeam);
+        }
+        for (int mask = kTeam / 2; mask > 0; mask /= 2) known += shuffle_xor(block, known, mask);
+        if (j < end && member == 0)
+          y_tile(i, j) = x(i, j) = divide(block, x(i, j) - known, a(i, i) + b(j, j));
       }
     }
   }
