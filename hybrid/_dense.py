@@ -16,6 +16,12 @@ def adjoint(a: jax.Array) -> jax.Array:
     return a.mT.conj()
 
 
+def diagonal_numbers(a: jax.Array) -> jax.Array:
+    """j − i at each entry, with the shape and the sharding of `a`."""
+    row, column = (lax.broadcasted_iota(jnp.int32, a.shape, a.ndim - k) for k in (2, 1))
+    return jnp.zeros_like(a, jnp.int32) + column - row
+
+
 def _largest_part(a: jax.Array) -> jax.Array:
     parts = lax.stop_gradient(jnp.maximum(abs(a.real), abs(a.imag)))
     return parts.max((-2, -1), keepdims=True, initial=0)
@@ -39,8 +45,7 @@ def times_power_of_two(a: jax.Array, power: jax.Array) -> jax.Array:
 def frobenius_norm(a: jax.Array) -> jax.Array:
     """Of shape (..., 1, 1). The squares neither overflow nor underflow."""
     unit = jnp.clip(_largest_part(a), (tiny := jnp.finfo(a.dtype).tiny), 1 / tiny)
-    squares = (a.real * (1 / unit)) ** 2 + (a.imag * (1 / unit)) ** 2
-    return unit * jnp.sqrt(squares.sum((-2, -1), keepdims=True))
+    return unit * jnp.linalg.norm(a * (1 / unit), axis=(-2, -1), keepdims=True)
 
 
 def nan_unless(good: jax.Array, a: jax.Array) -> jax.Array:

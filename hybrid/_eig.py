@@ -67,6 +67,7 @@ def eig(
             badly scaled matrices, but can spoil the residual of nearly triangular ones.
         broadening: regularises the eigenvectors' derivative, which does not exist at a repeated
             eigenvalue: 1/δ becomes conj(δ)/(|δ|² + broadening) for each eigenvalue gap δ.
+            `matrix_function` needs no such change.
 
     Returns:
         `eigenvalues, eigenvectors`, or `eigenvalues, left_eigenvectors, eigenvectors`, all

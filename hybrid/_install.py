@@ -29,8 +29,9 @@ def install(platforms: Iterable[str] | str = ("gpu",)) -> None:
     """Makes JAX's own eig and pivoted QR use hybrid's solvers, in the whole process.
 
     This reaches code that you don't own: `jnp.linalg.eig`, `jnp.linalg.eigvals`, `jnp.roots`,
-    `jax.lax.linalg.eig` and `jax.scipy.linalg.qr(pivoting=True)`. Their derivative rules stay
-    JAX's, and a call that names an `implementation` or `use_magma` still gets it. JAX's
+    `jax.lax.linalg.eig` and `jax.scipy.linalg.qr(pivoting=True)`. It also gives GPUs `schur`,
+    `hessenberg`, `sqrtm`, `funm` and `solve_sylvester` of `jax.scipy.linalg`. Derivative rules
+    stay JAX's, and a call that names an `implementation` or `use_magma` still gets it. JAX's
     compilation caches are cleared.
 
     Args:

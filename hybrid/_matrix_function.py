@@ -15,7 +15,14 @@ from jax import lax
 from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 
-from hybrid._dense import exponent, frobenius_norm, nan_unless, product, times_power_of_two
+from hybrid._dense import (
+    diagonal_numbers,
+    exponent,
+    frobenius_norm,
+    nan_unless,
+    product,
+    times_power_of_two,
+)
 from hybrid._divided_differences import Samples, sample
 from hybrid._eig import eig
 from hybrid._solver import as_matrices
@@ -64,7 +71,7 @@ def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Arra
 
 @jax.jit
 def _evaluate(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
-    operands = a, v, jnp.linalg.inv(v), at, table
+    operands = a, v, jnp.linalg.solve(v, (diagonal_numbers(v) == 0).astype(v.dtype)), at, table
     result = _assemble(*operands)
     good = _is_trustworthy(*lax.stop_gradient((*operands, result)))
     # A factor, so that derivatives of every order are NaN too.
@@ -84,7 +91,7 @@ def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     # The values' tangent is the diagonal of D ∘ V⁻¹ dA V, plus the effect of what f closes over.
     da, dvalues = tangents[0], tangents[3].values
     eps, tolerance = jnp.finfo(v.dtype).eps, _TOLERANCE[v.dtype.name]
-    diagonal = lax.broadcast_to_rank(jnp.eye(a.shape[-1], dtype=bool), a.ndim)
+    diagonal = diagonal_numbers(a) == 0
 
     error = _error_of_derivative(*lax.stop_gradient((v, inverse, table)))
     # Only a second derivative uses those of V and V⁻¹, which divide by the gaps.

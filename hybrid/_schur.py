@@ -10,6 +10,7 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from hybrid import _options
+from hybrid._dense import diagonal_numbers
 from hybrid._jax_private import LoweringRule
 from hybrid._solver import Solver, as_matrices
 
@@ -175,10 +176,10 @@ def _split_pairs(t: jax.Array, z: jax.Array) -> tuple[jax.Array, jax.Array]:
         return own * x + unit * (other * jnp.roll(x, -1, -1) + jnp.roll(other * x, 1, -1))
 
     mixed = mix(mix(t, 1j).mT, -1j).mT
-    row, column = (lax.broadcasted_iota(int, t.shape, t.ndim - k) for k in (2, 1))
+    numbers = diagonal_numbers(t)
     # Below the diagonal, NaN stays.
-    rest = jnp.where(row < column, mixed, jnp.where(jnp.isnan(t), t, 0))
-    return jnp.where(row == column, _eigenvalues(t)[..., None, :], rest), mix(z, 1j)
+    rest = jnp.where(numbers > 0, mixed, jnp.where(jnp.isnan(t), t, 0))
+    return jnp.where(numbers == 0, _eigenvalues(t)[..., None, :], rest), mix(z, 1j)
 
 
 @jax.jit

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.linalg
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import hybrid
 from hybrid._contract import check_sqrtm, check_sylvester
@@ -77,7 +77,8 @@ def test_types_are_promoted_and_batches_broadcast():
     q = gaussian((4, 2, 5), np.complex128)
     x = np.asarray(hybrid.solve_sylvester(a, b, q))
     assert x.shape == (3, 4, 2, 5)
-    assert_close(a @ x + x @ b, np.broadcast_to(q, x.shape), 1e-13)
+    operands = [np.broadcast_to(y, (3, 4, *y.shape[-2:])).astype(complex) for y in (a, b, q)]
+    check_sylvester(*operands, x).require()
 
 
 def test_singular_empty_and_mismatched_equations():
@@ -136,3 +137,14 @@ def test_a_sharded_batch_is_solved_where_it_lies():
     assert_close(a @ np.asarray(x) + np.asarray(x) @ scipy.linalg.sqrtm(q), q, 1e-12)
     mapped = jax.shard_map(solve, mesh=mesh, in_specs=spec, out_specs=spec)
     assert_close(jax.jit(mapped)(sharded), whole, 1e-12)
+
+
+def test_explicit_sharding_is_kept():
+    def loss(a):
+        x = hybrid.solve_sylvester(np.eye(4), hybrid.sqrtm(a), hybrid.matrix_function(a, jnp.exp))
+        return x.real.sum()
+
+    mesh = Mesh(jax.devices("cpu"), "batch", axis_types=AxisType.Explicit)
+    with jax.set_mesh(mesh):
+        a = jax.device_put(gaussian((2, 4, 4)), PartitionSpec("batch"))
+        assert jax.eval_shape(jax.grad(loss), a).sharding.spec[0] == "batch"

@@ -1,5 +1,7 @@
 """matrix_function: values, derivatives at close eigenvalues, and when it gives NaN."""
 
+import runpy
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +13,7 @@ from hybrid._divided_differences import sample
 from tests.derivative_support import assert_close, central_difference
 from tests.eig_matrices import diagonally_similar, with_eigenvalues
 from tests.matrices import gaussian, jordan, rotated
+from tests.processes import ROOT
 
 N = 8
 
@@ -36,6 +39,16 @@ def test_the_derivative_is_that_of_expm_at_any_gap(dtype, tolerance):
         a = a.astype(dtype)
         expected = scipy.linalg.expm_frechet(0.5j * a.astype(complex), 0.5j * da.astype(complex))
         assert_close(exponential_and_tangent(a, da), expected, tolerance)
+
+
+def test_an_rcwa_layer_with_double_eigenvalues():
+    with jax.numpy_rank_promotion("allow"):
+        layer_matrix = runpy.run_path(str(ROOT / "examples/rcwa_sweep.py"))["layer_matrix"]
+        a = np.asarray(jax.jit(lambda: layer_matrix(1.5, 3))())
+    da = gaussian(a.shape, complex)
+    assert np.diff(np.sort(np.linalg.eigvals(a).real)).min() < 1e-12
+    expected = scipy.linalg.expm_frechet(0.5j * a, 0.5j * da)
+    assert_close(exponential_and_tangent(a, da), expected, 1e-11)
 
 
 def test_a_graded_matrix_is_not_taken_for_an_ill_conditioned_one():

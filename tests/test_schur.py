@@ -123,6 +123,22 @@ def test_a_predicate_may_be_traced_and_only_a_complex_form_parts_a_pair():
         assert_sorted(a, [x[i] for x in complex_], lambda w, h=height: w.imag > h)
 
 
+def test_blocks_without_a_stable_swap_give_nan():
+    a = np.array(
+        [
+            [4.37488416e-06, 7.31393085e-07, -2.30165341e-03, 1.40950995e-02],
+            [-1.25845526e01, 4.37488416e-06, 1.17530396e-02, 5.63771464e-03],
+            [0, 0, -4.37488416e-06, 3.72418707e-08],
+            [0, 0, -2.47148736e02, -4.37488416e-06],
+        ]
+    )
+    with pytest.raises(np.linalg.LinAlgError, match="could not be separated"):
+        scipy.linalg.schur(a, sort="lhp")
+    t, z, sdim = hybrid.schur(a, sort="lhp")
+    assert np.isnan(t).all() and np.isnan(z).all() and sdim == 0
+    assert_sorted(a, hybrid.schur(a, "complex", sort="lhp"), REGIONS["lhp"])
+
+
 def test_isolated_eigenvalues_are_exact():
     a = np.tril(gaussian(N))
     assert spectral_distance(np.diag(hybrid.schur(a).t), np.diag(a)) == 0

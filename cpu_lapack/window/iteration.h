@@ -67,14 +67,23 @@ Index converge_last(const Workspace<T>& w, Index end, bool refine) {
   return 0;
 }
 
+// A refined shift leaves a subdiagonal entry of rounding size, so noise decides whether another
+// sweep follows, and with it the eigenvalues' order. Wilkinson's shift keeps that order under small
+// changes, which finite differences rely on. But its extra sweeps are slow on a large matrix, and
+// wear down the small eigenvalues of one that grows towards its last row.
+template <class T>
+bool needs_few_sweeps(const Workspace<T>& w) {
+  constexpr Index kLargestWithSteadyOrder = 64;
+  if (w.n <= 2 || w.n > kLargestWithSteadyOrder) return true;
+  const Index last = w.n - 1;
+  return abs1(w.h(0, 0)) + abs1(w.h(1, 0)) <
+         std::sqrt(kEpsilon<T>) * (abs1(w.h(last, last)) + abs1(w.h(last, last - 1)));
+}
+
 // Brings H to Schur form, from the bottom up. Returns how many leading rows failed to converge.
 template <class T>
 Index iterate(const Workspace<T>& w, bool is_whole_matrix) {
-  // A refined shift leaves a subdiagonal entry of rounding size, so noise decides whether another
-  // sweep follows, and with it the eigenvalues' order. Wilkinson's shift keeps that order under
-  // small changes of the matrix, which finite differences rely on.
-  constexpr Index kLargestWithSteadyOrder = 64;
-  const bool refine = !is_whole_matrix || w.n > kLargestWithSteadyOrder;
+  const bool refine = !is_whole_matrix || needs_few_sweeps(w);
   Index end = w.n;
   while (end > 0) {
     const Index converged = converge_last(w, end, refine);
