@@ -56,7 +56,7 @@ def _check_similarity(a: Array, form: Array, q: Array, dtypes: list[Any], band: 
     finite = _expect_nan(report, [a], [form, q])
     for name, values in measure.evaluate(_similarity, a, form, q).items():
         report.bound(name, worst(values, finite))
-    below = np.tril(np.asarray(form), -band - 1).any(axis=(-2, -1))
+    below = np.tril(np.asarray(form), -band - 1)
     report.expect(not below[finite].any(), "an entry below the form is not zero")
     return report
 
