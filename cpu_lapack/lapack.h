@@ -15,8 +15,10 @@ void call_with_workspace(const Routine<T>& routine, Arguments... arguments) {
   Index info = 0;
   routine.call(arguments..., &wanted, Index(-1), &info);
   // A size returned in single precision may have been rounded down.
-  std::vector<T> work(std::size_t(double(real(wanted)) * (1 + 1e-6)) + 1);
-  routine.call(arguments..., work.data(), Index(work.size()), &info);
+  const Index size = Index(double(real(wanted)) * (1 + 1e-6)) + 1;
+  // Not zeroed: a small problem touches little of it.
+  const std::unique_ptr<T[]> work(new T[size]);
+  routine.call(arguments..., work.get(), size, &info);
   if (info != 0) throw std::logic_error("LAPACK rejected an argument");
 }
 

@@ -16,6 +16,7 @@ from tests.matrices import gaussian, haar, jordan, kahan, low_rank, rotated
 # (parameters, order). Each order suits any device's shared memory.
 ROUTES = {
     "thread": ({"fused_size": 64, "thread_size": 16}, 5),
+    "warp": ({"fused_size": 64, "thread_size": 0}, 13),
     "block": ({"fused_size": 64, "thread_size": 0}, 37),
     "spilled": ({"fused_size": 64, "thread_size": 0, "shared_kib": 2}, 37),
     "concurrent": (SMALL_BLOCKS, 19),

@@ -8,13 +8,13 @@ namespace hybrid {
 template <class T>
 struct EigByBlock {
   // A bound on registers, so that many small blocks fit a multiprocessor.
-  static constexpr int kThreads = sizeof(T) > 8 ? 512 : 1024;
+  static constexpr int kThreads = 512;
   EigProblem<T> problem;
   // Where h and z do not fit shared memory, they lie in a column of these. Otherwise these are
   // empty.
   Matrix<T> spilled_h, spilled_z;
 
-  HYBRID_INLINE FusedLayout<T> layout() const { return {int(problem.a.rows), problem.sides()}; }
+  HYBRID_INLINE FusedLayout<T> layout() const { return FusedLayout<T>(problem); }
   Grid grid() const {
     const int entries = layout().small_size() + (spilled_h.empty() ? layout().h_size() : 0) +
                         (spilled_z.empty() ? layout().z_size() : 0);

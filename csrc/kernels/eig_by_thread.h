@@ -12,19 +12,16 @@ struct EigByThread {
   static constexpr int kMatricesPerBlock = 32;
   EigProblem<T> problem;
 
-  HYBRID_INLINE FusedLayout<T> layout() const { return {int(problem.a.rows), problem.sides()}; }
-  HYBRID_INLINE int slot_size() const {
-    return odd_stride(layout().small_size() + layout().h_size() + layout().z_size());
-  }
+  HYBRID_INLINE FusedLayout<T> layout() const { return FusedLayout<T>(problem); }
   Grid grid() const {
     return {ceil_div(problem.a.count, kMatricesPerBlock), kMatricesPerBlock,
-            shared_bytes_for<T>(kMatricesPerBlock * slot_size())};
+            shared_bytes_for<T>(kMatricesPerBlock * layout().size())};
   }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range members = Range{0, problem.a.count}.piece(block.index(), kMatricesPerBlock);
-    T* const small = SharedMemory(block).take<T>(0) + block.thread() * slot_size();
+    T* const small = SharedMemory(block).take<T>(0) + block.thread() * layout().size();
     T* const h = small + layout().small_size();
     ThreadTeam alone;
     share_out(block, 0, int(members.size()), [&](int i) {

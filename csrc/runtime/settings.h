@@ -26,7 +26,7 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
   X(overlap_ticks, 6, 0, 64) \
   X(vector_tile, 64, 2, 128) \
   X(fused_size, 64, 0, 512) \
-  X(thread_size, 10, 0, 16) \
+  X(thread_size, 8, 0, 16) \
   X(shared_kib, 1024, 1, 1024) \
   X(batch_workspace_mib, 2048, 1, 1 << 20) \
   X(reorder_window, 64, 5, 64) \

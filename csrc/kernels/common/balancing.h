@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/common/reflector.h"
-#include "kernels/common/team.h"
+#include "kernels/common/subblock.h"
 
 namespace hybrid {
 

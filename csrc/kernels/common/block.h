@@ -94,13 +94,10 @@ HYBRID_KERNEL T reduce_block(Block& block, T value, Combine combine) {
   static_assert(sizeof(T) * kMaxWarps <= kReservedShared);
   T* const of_warp = reinterpret_cast<T*>(block.shared());
   value = reduce_warp(block, value, combine);
-  if (block.warps() == 1) {
-    block.sync();
-    return value;
-  }
   if (block.lane() == 0) of_warp[block.warp()] = value;
   block.sync();
   value = of_warp[0];
+  HYBRID_NO_UNROLL
   for (int warp = 1; warp < block.warps(); ++warp) value = combine(value, of_warp[warp]);
   block.sync();
   return value;

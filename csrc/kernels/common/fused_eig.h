@@ -16,6 +16,11 @@ template <class T>
 struct FusedLayout {
   int n, sides;
 
+  HYBRID_INLINE explicit FusedLayout(const EigProblem<T>& problem)
+      : n(int(problem.a.rows)), sides(problem.sides()) {}
+  // Odd, so that threads with a matrix each use different banks.
+  HYBRID_INLINE int size() const { return odd_stride(small_size() + h_size() + z_size()); }
+
   // Beyond SmallSchur's padding, h has rows for the vectors to lie below it, transposed.
   HYBRID_INLINE int h_stride() const { return odd_stride(n + 3); }
   HYBRID_INLINE int z_stride() const { return odd_stride(n); }
@@ -39,7 +44,7 @@ class FusedEig {
   HYBRID_KERNEL FusedEig(Team& team, const EigProblem<T>& problem, Index member, T* small, T* h,
                          T* z)
       : team_(team), problem_(problem), member_(member), n_(int(problem.a.rows)) {
-    const FusedLayout<T> layout{n_, problem.sides()};
+    const FusedLayout<T> layout(problem);
     h_ = {h, layout.h_stride()};
     z_ = {layout.sides == 0 ? nullptr : z, layout.z_stride()};
     noise_ = reinterpret_cast<Noise<R>*>(small);
@@ -50,36 +55,51 @@ class FusedEig {
     degrees_ = reinterpret_cast<Degree*>(balancing_.exponents + n_);
   }
 
-  HYBRID_KERNEL void solve() {
+  // Calls between_phases() a fixed number of times, even with no matrix `present`.
+  template <class Pause>
+  HYBRID_KERNEL void solve(bool present, Pause between_phases) {
+    bool busy = present;
     // The second pass, without balancing, is for vectors that balancing has spoiled.
     HYBRID_NO_UNROLL
     for (int pass = 0; pass < 2; ++pass) {
       const bool repairs = pass == 1;
-      if (!load(problem_.balance && !repairs)) return write_nan();
-      if (repairs && !find_spoiled_vectors()) return;
-      if (z_.data) each_entry(n_, n_ + 1, [&](int i, int j) { z_(i, j) = T(i == j ? 1 : 0); });
-      if (!SmallSchur<T, Team>(team_, h_, z_, n_).reduce(balancing_.active, noise_->level))
-        return write_nan();
-      if (!repairs) {
-        const ReadEigenvalues<T> read{square(h_), balancing_.status, problem_.values[member_].data,
-                                      nullptr};
-        share_out(team_, 0, n_, [&](int j) { read.at(j); });
-      }
-      each_side([&](const VectorSet<T>& set) {
-        if (set.left)
-          each_entry(n_, n_,
-                     [&](int i, int j) { TakeAdjoint<T>{square(h_), square(z_)}.at(i, j); });
-        if (repairs) {
-          repair_vectors(set);
-        } else {
-          write_vectors(set);
-        }
-      });
-      if (!balancing_.scaled || !z_.data) return;
+      bool failed = busy && !load(problem_.balance && !repairs);
+      busy = busy && !failed && (!repairs || find_spoiled_vectors());
+      if (busy) failed = !decompose();
+      between_phases();
+      if (failed) write_nan();
+      busy = busy && !failed;
+      if (busy) write_results(repairs);
+      busy = busy && balancing_.scaled && z_.data;
     }
+  }
+  HYBRID_KERNEL void solve() {
+    solve(true, [] {});
   }
 
  private:
+  HYBRID_KERNEL bool decompose() {
+    if (z_.data) each_entry(n_, n_ + 1, [&](int i, int j) { z_(i, j) = T(i == j ? 1 : 0); });
+    return SmallSchur<T, Team>(team_, h_, z_, n_).reduce(balancing_.active, noise_->level);
+  }
+
+  HYBRID_KERNEL void write_results(bool repairs) {
+    if (!repairs) {
+      const ReadEigenvalues<T> read{square(h_), balancing_.status, problem_.values[member_].data,
+                                    nullptr};
+      share_out(team_, 0, n_, [&](int j) { read.at(j); });
+    }
+    each_side([&](const VectorSet<T>& set) {
+      if (set.left)
+        each_entry(n_, n_, [&](int i, int j) { TakeAdjoint<T>{square(h_), square(z_)}.at(i, j); });
+      if (repairs) {
+        repair_vectors(set);
+      } else {
+        write_vectors(set);
+      }
+    });
+  }
+
   HYBRID_KERNEL Matrix<T> square(Tile<T> tile) const { return {tile.data, n_, n_, tile.stride}; }
 
   // These three begin and end with all threads in step.
@@ -235,7 +255,7 @@ class FusedEig {
   Noise<R>* noise_;
   R* residuals_;
   Degree* degrees_;
-  Balancing balancing_;
+  Balancing balancing_{};
 };
 
 }  // namespace hybrid

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/common/francis.h"
-#include "kernels/common/team.h"
+#include "kernels/common/subblock.h"
 #include "kernels/common/two_by_two.h"
 
 namespace hybrid {

@@ -3,7 +3,7 @@
 
 #include "kernels/common/reflector.h"
 #include "kernels/common/schur_blocks.h"
-#include "kernels/common/team.h"
+#include "kernels/common/subblock.h"
 
 namespace hybrid {
 

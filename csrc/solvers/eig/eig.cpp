@@ -88,8 +88,12 @@ void solve_eig(Session& session, const EigProblem<T>& problem) {
   if (problem.a.flat().empty()) return;
   if (settings.method == Method::resident && problem.a.rows <= settings.fused_size)
     return solve_eig_fused(session, problem);
+  // On a host core too, the fused kernel is the quickest way through a tiny matrix.
+  const bool tiny =
+      settings.method == Method::lapack && problem.a.rows <= (kIsComplex<T> ? 12 : 16);
   const auto solve = [&](Session& where, auto... matrices) {
-    solve_one<T>(where, {batch_of_one(matrices)..., problem.balance});
+    const EigProblem<T> one{batch_of_one(matrices)..., problem.balance};
+    tiny ? solve_eig_fused(where, one) : solve_one(where, one);
   };
   solve_each(session, solve, problem.a, problem.values, problem.left, problem.right);
 }

@@ -2,9 +2,11 @@
 
 #include "kernels/eig_by_block.h"
 #include "kernels/eig_by_thread.h"
+#include "kernels/eig_by_warp.h"
 
 namespace hybrid {
 
+constexpr int kLargestForWarp = 32;
 constexpr Index kFewBlocks = 3;
 
 template <class T>
@@ -17,15 +19,23 @@ void solve_eig_fused(Session& session, const EigProblem<T>& problem) {
     return launch(session.queue(), by_thread);
   }
 
-  const FusedLayout<T> layout = by_thread.layout();
+  const FusedLayout<T> layout(problem);
+  const Limits& limits = session.limits();
+  const Index warps =
+      min(shared_bytes / shared_bytes_for<T>(layout.size()), EigByWarp<T>::kMostMatricesPerBlock);
+  if (layout.n <= kLargestForWarp && warps > 0) {
+    const EigByWarp<T> by_warp{problem,
+                               int(min(warps, ceil_div(problem.a.count, limits.max_resident)))};
+    return launch(session.queue(), by_warp.grid(limits.lanes), by_warp);
+  }
+
   const auto blocks_at_once = [&](Index entries) {
     return shared_bytes / shared_bytes_for<T>(layout.small_size() + entries);
   };
   const bool spills_h = blocks_at_once(layout.h_size()) == 0;
   // Slower access to z is the lesser loss when a few large blocks would leave the device half idle.
   const Index with_z = blocks_at_once(layout.h_size() + layout.z_size());
-  const bool spills_z =
-      with_z <= kFewBlocks && problem.a.count > with_z * session.limits().max_resident;
+  const bool spills_z = with_z <= kFewBlocks && problem.a.count > with_z * limits.max_resident;
   const Index h_size = spills_h ? layout.h_size() : 0, z_size = spills_z ? layout.z_size() : 0;
   const Index chunk = min(problem.a.count, session.affordable((h_size + z_size) * sizeof(T)));
   const auto spill = [&](Index size) {
