@@ -12,7 +12,6 @@ rules:
     method: resident
   - {backend: gpu, operation: eig, max_size: 128, method: lapack}
   - {backend: gpu, operation: eig, method: resident}
-  - {backend: cpu, operation: eig, max_size: 8, method: resident}
   - {backend: cpu, operation: eig, max_size: 256, method: lapack}
   - {backend: cpu, operation: eig, method: panel}
 
