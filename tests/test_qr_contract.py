@@ -150,11 +150,17 @@ def test_each_route_does_the_work_itself(name, stage, capfd):
 
 @contract
 def test_a_wrong_prediction_is_undone(capfd):
-    a = kahan(120, 0.285) * (1 - 1e-7) ** np.arange(120)
+    a = kahan(120, 0.5) * (1 - 1e-7) ** np.arange(120)
     with hybrid.options(**ROUTES["gram"]):
         result, log = logged(capfd, lambda: hybrid.pivoted_qr(a))
     assert log["undone_steps"] > 0
     check_pivoted_qr(a, *result).require()
+
+
+def test_no_steps_are_spent_on_a_remainder_of_zeros(capfd):
+    a = gaussian(TALL) * (np.arange(TALL[1]) % 2)
+    with hybrid.options(**ROUTES["gram"]):
+        assert "classical" not in logged(capfd, lambda: hybrid.pivoted_qr(a, "r"))[1]
 
 
 def test_graded_columns_need_one_gram_matrix(capfd):

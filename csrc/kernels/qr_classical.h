@@ -35,7 +35,7 @@ struct UnblockedQr {
     const Index m = a.rows, offset = member * a.cols;
     const Survey survey = surveys ? surveys[member] : Survey{};
     const Range cols = share_of({0, a.cols}, voter, voters);
-    const Teams teams(block, m, cols.size());
+    const ColumnTeams teams(block, m, cols.size());
     int* const position = positions + offset;
     R* const tail = tails + offset;
     Election election(ballots + 2 * voters * member, voter, voters);
@@ -45,25 +45,20 @@ struct UnblockedQr {
     if (in_shared_memory) {
       work.data = SharedMemory(block).take<T>(0), work.stride = teams.tile_stride(int(m));
     }
-    // Takes in a column's squared norm from row k on, in two parts that the team has yet to add up.
-    const auto nominate = [&](Index j, int place, Complex<R> head_and_tail, bool wanted) {
-      const Label label = labels[offset + j];
-      const Complex<R> squares = teams.reduce(head_and_tail);
+    const auto nominate = [&](Index j, int place, Label label, Squares squares, bool wanted) {
+      const R rest = teams.reduce(squares.rest);
       if (!wanted || !teams.leads()) return;
-      tail[j] = squares.im;
-      const bool fixed = place < survey.fixed_columns;
-      election.nominate(
-          {fixed ? R(INFINITY) : true_norm(squares.re + squares.im, label), place, int(j)});
+      tail[j] = rest;
+      const R norm = true_norm(squares.first + rest, label);
+      election.nominate({place < survey.fixed_columns ? R(INFINITY) : norm, place, int(j)});
     };
 
     teams.for_each(cols, [&](Index j, bool mine) {
-      Complex<R> squares = 0;
-      teams.scan(home.col(j).data, only_if(mine, {0, m}), [&](int i, T x) {
-        work(i, j) = x;
-        squares += split(x, i == 0);
-      });
+      Squares squares;
+      teams.scan(home.col(j).data, only_if(mine, {0, m}),
+                 [&](int i, T x) { work(i, j) = squares.add(x, i == 0); });
       if (mine && teams.leads()) position[j] = int(j);
-      nominate(j, int(j), squares, mine && !survey.not_finite);
+      nominate(j, int(j), labels[offset + j], squares, mine && !survey.not_finite);
     });
 
     Index done = 0;
@@ -80,21 +75,20 @@ struct UnblockedQr {
       const T* const x = work.col(pivot.column).data;
       const Reflection<T> h = reflect(x[k], tail[pivot.column]);
       teams.for_each(cols, [&](Index j, bool mine) {
-        const int place = mine ? pivot.moves(position[j], k) : 0;
-        const Range rows = only_if(place > k, {k + 1, m});
+        const Label label = labels[offset + j];
+        const int place = mine ? pivot.moves(position[j], k) : 0, next = int(k) + 1;
+        const Range rows = only_if(place > k, {next, m});
         T* const y = work.col(j).data;
         const T head = place > k && teams.leads() ? y[k] : T(0);
-        const T step =
-            -conj(h.tau) * teams.reduce(head + conj(h.scale) * teams.partial_dot(x, y, rows));
-        const T factor = step * h.scale;
-        Complex<R> squares = 0;
+        const T dot = teams.reduce(head + conj(h.scale) * teams.partial_dot(x, y, rows));
+        const T step = -conj(h.tau) * dot, factor = step * h.scale;
+        Squares squares;
         teams.zip(x, y, rows, [&](int i, T of_x, T of_y) {
-          y[i] = of_y = multiply_add(factor, of_x, of_y);
-          squares += split(of_y, i == k + 1);
+          return squares.add(multiply_add(factor, of_x, of_y), i == next);
         });
         if (mine && teams.leads()) position[j] = place;
         if (place > k && teams.leads()) y[k] = head + step;
-        nominate(j, place, squares, place > k);
+        nominate(j, place, label, squares, place > k);
       });
     }
     // Pivot columns were read by all, so they become reflectors only now.
@@ -111,10 +105,18 @@ struct UnblockedQr {
   }
 
  private:
-  HYBRID_INLINE static Complex<R> split(T x, bool is_head) {
-    const R square = abs_squared(x);
-    return {is_head ? square : 0, is_head ? 0 : square};
-  }
+  // A member's part of a squared norm. The first row always falls to the team's leader.
+  struct Squares {
+    R first = 0, rest = 0;
+
+    HYBRID_INLINE T add(T x, bool is_first) {
+      if (is_first)
+        first = abs_squared(x);
+      else
+        rest += abs_squared(x);
+      return x;
+    }
+  };
 };
 HYBRID_EXPORT_KERNEL(UnblockedQr)
 
@@ -163,7 +165,7 @@ struct PivotedPanel {
       const T* const x = a.col(k).data;
       swap_in_and_update(block, my_rows, c, pivot);
       block.sync();
-      const Teams teams(block, max(my_rows.size(), block.count()), c + 1);
+      const ColumnTeams teams(block, max(my_rows.size(), block.count()), c + 1);
       teams.for_each({0, c + 1}, [&](Index l, bool mine) {
         const T* const y = l < c ? v.col(l).data : x;
         const T sum = teams.reduce(teams.partial_dot(x, y, only_if(mine, below)));
@@ -201,7 +203,7 @@ struct PivotedPanel {
   template <class Block>
   HYBRID_KERNEL void measure(Block& block, Election<R>& election) const {
     const Range cols = share_of({first, a.cols}, block);
-    const Teams teams(block, a.rows - first, cols.size());
+    const ColumnTeams teams(block, a.rows - first, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       const R squares = teams.squared_norm(a.col(j).data, only_if(mine, {first, a.rows}));
       if (!mine || !teams.leads()) return;
@@ -229,7 +231,7 @@ struct PivotedPanel {
     const Index k = first + c;
     const T* const x = a.col(k).data;
     const Range cols = share_of({k + 1, a.cols}, block), below = {k + 1, a.rows};
-    const Teams teams(block, max(below.size(), c), cols.size());
+    const ColumnTeams teams(block, max(below.size(), c), cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       // What belongs to the displaced column has not followed it yet.
       const Index old = j == pivot ? k : j;

@@ -56,7 +56,7 @@ struct ScaleColumns {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range cols = share_of({0, a.count * a.cols}, block);
-    const Teams teams(block, a.rows, cols.size());
+    const ColumnTeams teams(block, a.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       const Index member = j / a.cols;
       const Range rows = only_if(mine, {0, a.rows});
@@ -96,7 +96,7 @@ struct UnscaleColumns {
   HYBRID_KERNEL void operator()(Block& block) const {
     const T nan = from_parts<T>(kNaN<T>, kNaN<T>);
     const Range cols = share_of({0, a.count * a.cols}, block);
-    const Teams teams(block, a.rows, cols.size());
+    const ColumnTeams teams(block, a.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       if (!mine) return;
       const Index member = j / a.cols, col = j % a.cols;
@@ -126,7 +126,7 @@ struct SquaredNorms {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range cols = share_of({0, a.cols}, block);
-    const Teams teams(block, a.rows, cols.size());
+    const ColumnTeams teams(block, a.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       const Real<T> sum = teams.squared_norm(a.col(j).data, only_if(mine, {0, a.rows}));
       if (mine && teams.leads()) squares[j] = sum;
@@ -150,7 +150,7 @@ struct ScatterColumns {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range cols = share_of({0, a.count * a.cols}, block);
-    const Teams teams(block, a.rows, cols.size());
+    const ColumnTeams teams(block, a.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       if (!mine) return;
       const Index target = j - j % a.cols + positions[j];

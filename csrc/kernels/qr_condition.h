@@ -1,7 +1,7 @@
 // Incremental condition estimation, by which least squares finds the rank.
 #pragma once
 
-#include "kernels/common/block.h"
+#include "kernels/common/column_teams.h"
 
 namespace hybrid {
 
@@ -12,32 +12,36 @@ namespace hybrid {
 // (s·x, c), with (s, c) a left singular vector of the triangle [‖xᴴ·r‖, xᴴ·w; 0, γ].
 template <class T>
 struct LeadingConditions {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 512;
   using R = Real<T>;
   Batch<const T> r;
   Batch<R> estimates;
   Batch<T> vectors;  // two columns each
 
-  Grid grid() const { return {r.count, int(min(estimates.rows, kThreads))}; }
+  // A power of two of threads, which then are one team.
+  Grid grid() const { return {r.count, estimates.rows > 256 ? kThreads : 32}; }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Matrix<const T> triangle = r[block.index()];
     const Matrix<T> x = vectors[block.index()];
+    const ColumnTeams team(block, kThreads, 1);
     Extension small{modulus(triangle(0, 0)), 0, 1}, large = small;
     for (Index k = 0; k < estimates.rows; ++k) {
+      // Applies the last extension to a vector, and returns its product with the new column.
+      const auto advance = [&](Extension last, T* vector) {
+        T dot = 0;
+        team.zip(triangle.col(k).data, vector, {0, k}, [&](int i, T w, T old) {
+          const T entry = i + 1 < k ? last.s * old : last.c;
+          dot = multiply_add(conj(entry), w, dot);
+          return entry;
+        });
+        return team.reduce(dot);
+      };
       if (k > 0) {
-        T of_small = 0, of_large = 0;
-        for (Index i = block.thread(); i < k; i += block.threads()) {
-          const T w = triangle(i, k);
-          const T to_small = i + 1 < k ? small.s * x(i, 0) : small.c;
-          const T to_large = i + 1 < k ? large.s * x(i, 1) : large.c;
-          x(i, 0) = to_small, x(i, 1) = to_large;
-          of_small = multiply_add(conj(to_small), w, of_small);
-          of_large = multiply_add(conj(to_large), w, of_large);
-        }
-        small = shrink(small.norm, reduce_block(block, of_small, Sum{}), triangle(k, k));
-        large = stretch(large.norm, reduce_block(block, of_large, Sum{}), triangle(k, k));
+        const T gamma = triangle(k, k);
+        const T of_small = advance(small, x.col(0).data), of_large = advance(large, x.col(1).data);
+        small = shrink(small.norm, of_small, gamma), large = stretch(large.norm, of_large, gamma);
       }
       if (block.thread() == 0) {
         estimates[block.index()](k, 0) = large.norm == 0 ? 0 : small.norm / large.norm;
@@ -59,7 +63,7 @@ struct LeadingConditions {
     const R top = sigma * sigma + abs_squared(alpha), bottom = abs_squared(gamma);
     const T coupling = alpha * conj(gamma);
     const R half_gap = std::fabs(top - bottom) / 2;
-    const R radius = std::hypot(half_gap, modulus(coupling));
+    const R radius = std::sqrt(half_gap * half_gap + abs_squared(coupling));
     const R norm = scale * std::sqrt((top + bottom) / 2 + radius);
     if (radius == 0) return {norm, 1, 0};
     const T slope = coupling / (half_gap + radius);

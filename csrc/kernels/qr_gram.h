@@ -20,7 +20,7 @@ struct Widen {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range cols = share_of({0, a.cols}, block);
-    const Teams teams(block, a.rows, cols.size());
+    const ColumnTeams teams(block, a.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       teams.scan(a.col(j).data, only_if(mine, {0, a.rows}),
                  [&](int i, T x) { wide(i, j) = from_parts<Wide<T>>(real(x), imag(x)); });
@@ -30,7 +30,8 @@ struct Widen {
 HYBRID_EXPORT_KERNEL(Widen)
 
 // The next rows of the pivoted Cholesky factor; the caller subtracts factorᴴ·factor from `gram`.
-// Persistent. Blocks share the columns, which stay where they are: `positions` says where they belong.
+// Persistent. Blocks share the columns, which stay where they are: `positions` says where they
+// belong.
 template <class T>
 struct CholeskyPanel {
   static constexpr int kThreads = 512;
@@ -54,7 +55,7 @@ struct CholeskyPanel {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range cols = share_of({0, gram.cols}, block);
-    const Teams teams(block, factor.rows, cols.size());
+    const ColumnTeams teams(block, factor.rows, cols.size());
     Election election(ballots, block.index(), block.count());
     // A lost norm stands for the most that it may be. If that wins, the next pivot is unknown.
     const auto nominate = [&](Index j, int place, Norm norm, Label label) {
@@ -83,7 +84,8 @@ struct CholeskyPanel {
         Norm norm = leads ? norms[j] : Norm{};
         const Label label = labels[j];
         const W product = conj(gram(j, pivot.column));
-        const W known = teams.reduce(teams.partial_dot(factor.col(pivot.column).data, factor.col(j).data, only_if(mine, {0, c})));
+        const W known = teams.reduce(teams.partial_dot(factor.col(pivot.column).data,
+                                                       factor.col(j).data, only_if(mine, {0, c})));
         if (!leads || !sound) return;
         const int place = positions[j] = pivot.moves(old_place, k);
         const W entry = place > k ? (product - known) * (1 / std::sqrt(of_pivot.remaining)) : W(0);
@@ -129,7 +131,8 @@ struct CheckDominance {
         const R squares = below + running_sum(block, k >= 0 ? abs_squared(a(k, j)) : 0);
         below = block.shuffle(squares, Block::kLanes - 1);
         if (k < 0) continue;
-        const R pivot = times_power_of_two(std::fabs(real(a(k, k))), labels[k].exponent - labels[j].exponent);
+        const R pivot =
+            times_power_of_two(std::fabs(real(a(k, k))), labels[k].exponent - labels[j].exponent);
         if (std::sqrt(squares) > pivot * slack + noise) violation = int(k);
       }
       violation = reduce_warp(block, violation, Minimum{});

@@ -19,7 +19,8 @@ struct HouseholderPanel {
   Matrix<T> exchange;
 
   static Index shared_bytes(Index tile_rows, Index width) {
-    return shared_bytes_for<Reflection<T>>(width) + shared_bytes_for<T>(padded_rows(tile_rows) * width);
+    return shared_bytes_for<Reflection<T>>(width) +
+           shared_bytes_for<T>(padded_rows(tile_rows) * width);
   }
 
   template <class Block>
@@ -29,12 +30,13 @@ struct HouseholderPanel {
     const Index width = a.cols, blocks = block.count();
     const Range my_rows = share_of({0, a.rows}, block);
     const Matrix<T> home = a.row_block(my_rows);
-    const Teams teams(block, min(home.rows, 128), width);
+    const ColumnTeams teams(block, max(min(home.rows, 128), blocks), width);
     Matrix<T> work = home;
     if (in_shared_memory) {
       work.data = shared.take<T>(0), work.stride = teams.tile_stride(int(home.rows));
       teams.for_each({0, width}, [&](Index j, bool mine) {
-        teams.scan(home.col(j).data, only_if(mine, {0, home.rows}), [&](int i, T x) { work(i, j) = x; });
+        teams.scan(home.col(j).data, only_if(mine, {0, home.rows}),
+                   [&](int i, T x) { work(i, j) = x; });
       });
     }
 
@@ -44,29 +46,28 @@ struct HouseholderPanel {
       const Range below = {max(diagonal + 1, 0), home.rows};
       const Matrix<T> sums = exchange.col_block(Range{0, 2 * width}.piece(k % 2, width));
       const T* const x = work.col(k).data;
-      const Teams active(block, max(min(home.rows, 128), blocks), width - k);
       block.sync();
-      active.for_each({k, width}, [&](Index j, bool mine) {
-        const T sum = active.reduce(active.partial_dot(x, work.col(j).data, only_if(mine, below)));
-        if (!mine || !active.leads()) return;
+      teams.for_each({k, width}, [&](Index j, bool mine) {
+        const T sum = teams.reduce(teams.partial_dot(x, work.col(j).data, only_if(mine, below)));
+        if (!mine || !teams.leads()) return;
         sums(block.index(), j) = sum;
         if (has_diagonal) sums(blocks, j) = work(diagonal, j);
       });
       blocks > 1 ? block.sync_grid() : block.sync();
 
-      active.for_each({k, width}, [&](Index j, bool mine) {
+      teams.for_each({k, width}, [&](Index j, bool mine) {
         const T pivot_head = sums(blocks, k), head = sums(blocks, j);
         Real<T> tail = 0;
         T dot = 0;
-        active.zip(sums.col(k).data, sums.col(j).data, {0, blocks},
-                   [&](int, T of_pivot, T of_column) { tail += real(of_pivot), dot += of_column; });
-        const Reflection<T> h = reflect(pivot_head, active.reduce(tail));
-        const T step = -conj(h.tau) * (head + conj(h.scale) * active.reduce(dot));
+        teams.zip(sums.col(k).data, sums.col(j).data, {0, blocks},
+                  [&](int, T of_pivot, T of_column) { tail += real(of_pivot), dot += of_column; });
+        const Reflection<T> h = reflect(pivot_head, teams.reduce(tail));
+        const T step = -conj(h.tau) * (head + conj(h.scale) * teams.reduce(dot));
         const T factor = step * h.scale;
         T* const y = work.col(j).data;
-        active.zip(x, y, only_if(mine && j > k, below),
-                   [&](int i, T of_x, T of_y) { y[i] = multiply_add(factor, of_x, of_y); });
-        if (!mine || !active.leads()) return;
+        teams.zip(x, y, only_if(mine && j > k, below),
+                  [&](int, T of_x, T of_y) { return multiply_add(factor, of_x, of_y); });
+        if (!mine || !teams.leads()) return;
         if (j == k) reflections[k] = h;
         if (has_diagonal) y[diagonal] = j == k ? T(h.beta) : head + step;
       });
@@ -118,7 +119,8 @@ struct TriangularFactor {
   Matrix<T> t;
 
   Grid grid() const {
-    return {ceil_div(t.rows, kRowsPerBlock), kThreads, 2 * shared_bytes_for<T>(kRowsPerBlock * t.cols)};
+    return {ceil_div(t.rows, kRowsPerBlock), kThreads,
+            2 * shared_bytes_for<T>(kRowsPerBlock * t.cols)};
   }
 
   template <class Block>
@@ -176,7 +178,7 @@ struct UnblockedQ {
   HYBRID_KERNEL void operator()(Block& block) const {
     const Index blocks = block.count() / q.count, member = block.index() / blocks;
     const Range cols = share_of({0, q.cols}, block.index() % blocks, blocks);
-    const Teams teams(block, q.rows, cols.size());
+    const ColumnTeams teams(block, q.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       T* const y = q[member].col(j).data;
       for (Index i = teams.member(); mine && i < q.rows; i += teams.size()) y[i] = i == j ? 1 : 0;
@@ -192,7 +194,7 @@ struct UnblockedQ {
         });
         const T step = factor * teams.reduce(dot);
         teams.zip(v, y, rows, [&](int i, T of_v, T of_y) {
-          y[i] = multiply_add(step, i == k ? T(1) : of_v, of_y);
+          return multiply_add(step, i == k ? T(1) : of_v, of_y);
         });
       }
     });

@@ -5,8 +5,8 @@
 // pivot needs their true sizes.
 #pragma once
 
+#include "kernels/common/column_teams.h"
 #include "kernels/common/reflector.h"
-#include "kernels/common/teams.h"
 
 namespace hybrid {
 

@@ -46,8 +46,10 @@ const int* factor_unblocked(Session& session, Batch<T> a, Batch<T> tau, const La
   const Index voters = alone ? 1 : min(min(blocks_for(session, entries), spare_blocks), a.cols);
   const bool tiled = fits && voters == 1;
 
+  // Every warp repeats a step's scalar work, so a batch that fills the device gets few.
+  const Index per_thread = a.count > 2 * session.limits().max_resident ? 32 : 8;
   int threads = 32;
-  while (threads < Kernel::kThreads && 8 * threads < entries) threads *= 2;
+  while (threads < Kernel::kThreads && per_thread * threads < entries) threads *= 2;
   int* const positions = session.device_matrix<int>(a.cols, a.count).data;
   Real<T>* const tails = session.device_matrix<Real<T>>(a.cols, a.count).data;
   auto* const ballots =

@@ -25,12 +25,13 @@ double largest_norm(Session& session, const Factorization<T>& f, Index done) {
   session.queue().synchronize();
   double largest = 0;
   for (Index j = 0; j < trailing.cols; ++j) {
+    if (squares(j, 0) < kNegligible<T>) continue;
     largest = max(largest, true_norm<double>(squares(j, 0), labels(j, 0)));
   }
   return largest;
 }
 
-#define HYBRID_INSTANTIATE(T) \
+#define HYBRID_INSTANTIATE(T)                                         \
   template void move_columns(Session&, Batch<T>, Label*, const int*); \
   template double largest_norm(Session&, const Factorization<T>&, Index);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)

@@ -25,12 +25,14 @@ void factor_one(Session& session, Factorization<T> f, Index fixed_columns, doubl
 }
 
 template <class T>
-void factor_all(Session& session, const QrProblem<T>& problem, Label* labels, Matrix<Survey> surveys) {
+void factor_all(Session& session, const QrProblem<T>& problem, Label* labels,
+                Matrix<Survey> surveys) {
   const Batch<T> a = problem.packed;
-  if (session.settings().method == Method::resident && suits_unblocked<T>(session, a.rows, a.cols)) {
+  if (session.settings().method == Method::resident && suits_unblocked(session, a)) {
     session.begin_stage("unblocked");
-    move_columns(session, a, labels,
-                 factor_unblocked(session, a, problem.tau, labels, surveys.data, problem.tolerance));
+    move_columns(
+        session, a, labels,
+        factor_unblocked(session, a, problem.tau, labels, surveys.data, problem.tolerance));
     return;
   }
   const Matrix<Survey> known = session.pinned_matrix<Survey>(a.count);
@@ -38,7 +40,8 @@ void factor_all(Session& session, const QrProblem<T>& problem, Label* labels, Ma
   session.queue().synchronize();
   for (Index i = 0; i < a.count; ++i) {
     if (known(i, 0).not_finite) continue;
-    factor_one<T>(session, {a[i], labels + i * a.cols, problem.tau[i]}, known(i, 0).fixed_columns, problem.tolerance);
+    factor_one<T>(session, {a[i], labels + i * a.cols, problem.tau[i]}, known(i, 0).fixed_columns,
+                  problem.tolerance);
   }
 }
 
@@ -49,7 +52,8 @@ template <class T>
 void solve_pivoted_qr(Session& session, const QrProblem<T>& problem) {
   const Batch<T> a = problem.packed;
   if (a.count == 0 || a.cols == 0) return;
-  if (max(a.rows, a.cols) > qr::kLargestDimension) throw std::length_error("the matrix is too large");
+  if (max(a.rows, a.cols) > qr::kLargestDimension)
+    throw std::length_error("the matrix is too large");
   if (session.settings().method == Method::lapack && problem.tau.rows > 0) {
     return qr::solve_by_lapack(session, problem);
   }
@@ -73,10 +77,11 @@ void estimate_conditions(Session& session, Batch<const T> r, Batch<Real<T>> esti
   if (estimates.rows == 0) return;
   session.begin_stage("estimate");
   const Matrix<T> vectors = session.device_matrix<T>(2 * estimates.rows, r.count);
-  launch(session.queue(), LeadingConditions<T>{r, estimates, {vectors.data, r.count, estimates.rows, 2}});
+  launch(session.queue(),
+         LeadingConditions<T>{r, estimates, {vectors.data, r.count, estimates.rows, 2}});
 }
 
-#define HYBRID_INSTANTIATE(T) \
+#define HYBRID_INSTANTIATE(T)                                    \
   template void solve_pivoted_qr(Session&, const QrProblem<T>&); \
   template void estimate_conditions(Session&, Batch<const T>, Batch<Real<T>>);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)

@@ -38,9 +38,9 @@ class BlockReflector {
   Matrix<T> v_, t_;
 };
 
-// A quarter of the matrix's smaller side at most, which bounds the workspace.
+// Narrower for a small matrix, which bounds the workspace.
 Index block_width(const Session& session, Index rows, Index cols) {
-  return min(session.settings().reflector_block, ceil_div(min(rows, cols), 4));
+  return min(session.settings().reflector_block, min(ceil_div(rows, 4), ceil_div(cols, 2)));
 }
 
 // Calls visit(panel) from the last panel to the first.
@@ -50,7 +50,8 @@ void for_panels_backwards(Session& session, Matrix<T> target, Range steps, Visit
   {
     // The panels grow. Asking for the largest one's memory first lets all of them use it.
     const Session::Scope scope(session);
-    session.device_matrix<T>(target.rows + 2 * target.cols + 2 * width + 4 * Arena::kAlignment / width, width);
+    session.device_matrix<T>(
+        target.rows + 2 * target.cols + 2 * width + 4 * Arena::kAlignment / width, width);
   }
   for (Index i = ceil_div(steps.size(), width) - 1; i >= 0; --i) {
     const Session::Scope scope(session);
@@ -69,7 +70,8 @@ Index factor_panel(Session& session, Matrix<T> panel, T* tau) {
   const bool tiled = fitting >= min(kLeastTileWidth, panel.cols);
   const Index width = min(panel.cols, tiled ? fitting : 2 * kLeastTileWidth);
   const Matrix<T> exchange = session.device_matrix<T>(blocks + 1, 2 * width);
-  launch(session.queue(), {blocks, Kernel::kThreads, Kernel::shared_bytes(tiled ? rows : 0, width), blocks > 1},
+  launch(session.queue(),
+         {blocks, Kernel::kThreads, Kernel::shared_bytes(tiled ? rows : 0, width), blocks > 1},
          Kernel{panel.col_block({0, width}), tau, tiled, exchange});
   return width;
 }
@@ -82,10 +84,12 @@ void factor_unpivoted(Session& session, Matrix<T> a, T* tau, Range steps) {
   for (Index k = steps.begin; k < steps.end;) {
     const Session::Scope scope(session);
     const Range rows = {k, a.rows};
-    const Range panel = {k, k + factor_panel(session, a.block(rows, {k, min(k + width, steps.end)}), tau + k)};
+    const Range panel = {
+        k, k + factor_panel(session, a.block(rows, {k, min(k + width, steps.end)}), tau + k)};
     k = panel.end;
     if (k == a.cols) return;
-    BlockReflector<T>(session, a.block(rows, panel), tau + panel.begin).apply(Op::adjoint, a.block(rows, {k, a.cols}));
+    BlockReflector<T>(session, a.block(rows, panel), tau + panel.begin)
+        .apply(Op::adjoint, a.block(rows, {k, a.cols}));
   }
 }
 
@@ -107,14 +111,18 @@ void form_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T
   if (q.count == 0 || q.rows == 0 || q.cols == 0) return;
   const Method method = session.settings().method;
   if (method == Method::lapack && tau.rows > 0) {
-    const auto on_host = [](Session& host, Matrix<const T> reflectors, Matrix<const T> taus, Matrix<T> product) {
+    const auto on_host = [](Session& host, Matrix<const T> reflectors, Matrix<const T> taus,
+                            Matrix<T> product) {
       copy(host.queue(), reflectors.col_block({0, taus.rows}), product.col_block({0, taus.rows}));
       cpu::orgqr(product, taus);
     };
     return solve_on_host(session, on_host, packed, tau, q);
   }
   session.begin_stage("form_q");
-  if (method == Method::resident && q.rows * q.cols * Index(sizeof(T)) <= 8 * session.settings().unblocked_bytes) {
+  // The unblocked kernel reads Q once per reflector, but takes a whole batch in one launch.
+  const Index share = 8 * (tau.rows <= 32 ? min(q.count, 16) : 1);
+  if (method == Method::resident &&
+      q.rows * q.cols * Index(sizeof(T)) <= share * session.settings().unblocked_bytes) {
     return launch(session.queue(), UnblockedQ<T>{packed, tau, q});
   }
   for (Index i = 0; i < q.count; ++i) {
@@ -127,7 +135,7 @@ void form_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T
   }
 }
 
-#define HYBRID_INSTANTIATE(T) \
+#define HYBRID_INSTANTIATE(T)                                         \
   template void qr::factor_unpivoted(Session&, Matrix<T>, T*, Range); \
   template void qr::undo_steps(Session&, Matrix<T>, const T*, Range); \
   template void form_q(Session&, Batch<const T>, Batch<const T>, Batch<T>);

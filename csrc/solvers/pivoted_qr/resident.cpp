@@ -20,8 +20,10 @@ template <class T>
 bool suits_gram(const Session& session, const Factorization<T>& f, Index done) {
   const Matrix<T> a = f.trailing(done);
   // With the other buffers, this keeps the workspace within three times the matrix.
-  const double most_bytes = (sizeof(T) < sizeof(Wide<T>) ? 2.0 : 1.5) * f.a.rows * f.a.cols * sizeof(T);
-  return a.rows >= session.settings().gram_rows && double(a.cols) * a.cols * sizeof(Wide<T>) <= most_bytes;
+  const double most_bytes =
+      (sizeof(T) < sizeof(Wide<T>) ? 2.0 : 1.5) * f.a.rows * f.a.cols * sizeof(T);
+  return a.rows >= session.settings().gram_rows &&
+         double(a.cols) * a.cols * sizeof(Wide<T>) <= most_bytes;
 }
 
 template <class T>
@@ -46,11 +48,13 @@ Index factor_on_device(Session& session, const Factorization<T>& f, Index fixed_
     const bool may_predict = prediction_pays(f, done, f.steps() - done);
     if (may_predict && try_gram && suits_gram(session, f, done)) {
       done = factor_as_predicted(session, f, {done, done + predict_from_gram(session, f, done)});
+      if (done == start && largest_norm(session, f, done) == 0) break;
       try_gram = prediction_pays(f, start, done - start - kOverheadSteps);
       continue;
     }
     if (may_predict && try_triangle && is_tall(session, f.trailing(done))) {
-      done = factor_as_predicted(session, f, {done, done + predict_from_triangle(session, f, done)});
+      done =
+          factor_as_predicted(session, f, {done, done + predict_from_triangle(session, f, done)});
       try_triangle = false;
     } else {
       done = factor_by_device_panels(session, f, {done, min(done + classical_steps, f.steps())});
@@ -61,7 +65,8 @@ Index factor_on_device(Session& session, const Factorization<T>& f, Index fixed_
   return done;
 }
 
-#define HYBRID_INSTANTIATE(T) template Index factor_on_device(Session&, const Factorization<T>&, Index);
+#define HYBRID_INSTANTIATE(T) \
+  template Index factor_on_device(Session&, const Factorization<T>&, Index);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
 }  // namespace hybrid::qr

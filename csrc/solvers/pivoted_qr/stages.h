@@ -27,9 +27,11 @@ void move_columns(Session& session, Batch<T> a, Label* labels, const int* positi
 // The same for the columns from `first` on, with positions that count from there.
 template <class T>
 void move_columns(Session& session, const Factorization<T>& f, Index first, const int* positions) {
-  move_columns<T>(session, {f.a.col(first).data, 1, f.a.rows, f.a.cols - first}, f.labels + first, positions);
+  move_columns<T>(session, {f.a.col(first).data, 1, f.a.rows, f.a.cols - first}, f.labels + first,
+                  positions);
 }
-// The largest true norm in the trailing matrix. Waits for the device.
+// The largest true norm in the trailing matrix, of the columns that a reflector would not take for
+// zero. Waits for the device.
 template <class T>
 double largest_norm(Session& session, const Factorization<T>& f, Index done);
 template <class T>
@@ -39,9 +41,11 @@ bool is_finished(Session& session, const Factorization<T>& f, Index done) {
 
 // a(first:, end:) −= v·update for the panel [first, end). After the last step only R is needed.
 template <class T>
-void update_trailing(Queue& queue, const Factorization<T>& f, Range panel, In<T> v, Exactly<Factor<T>> update) {
+void update_trailing(Queue& queue, const Factorization<T>& f, Range panel, In<T> v,
+                     Exactly<Factor<T>> update) {
   const Range rows = {panel.begin, panel.end == f.steps() ? panel.end : f.a.rows};
-  gemm<T>(queue, -1, v.top_left(rows.size(), panel.size()), update, 1, f.a.block(rows, {panel.end, f.a.cols}));
+  gemm<T>(queue, -1, v.top_left(rows.size(), panel.size()), update, 1,
+          f.a.block(rows, {panel.end, f.a.cols}));
 }
 
 // How many blocks of a persistent kernel share this many entries.
@@ -59,9 +63,9 @@ Index factor_by_host_panels(Session& session, const Factorization<T>& f, Index f
 template <class T>
 Index factor_by_device_panels(Session& session, const Factorization<T>& f, Range steps);
 template <class T>
-bool suits_unblocked(const Session& session, Index rows, Index cols) {
-  const Index blocks = min(cols, session.limits().max_resident);
-  return rows * cols * Index(sizeof(T)) <= blocks * session.settings().unblocked_bytes;
+bool suits_unblocked(const Session& session, Batch<T> a) {
+  const Index blocks = min(a.count * a.cols, session.limits().max_resident);
+  return a.rows * a.cols * Index(sizeof(T)) <= blocks * session.settings().unblocked_bytes;
 }
 // Leaves the columns where they are, and returns their positions. `surveys` may be null.
 template <class T>

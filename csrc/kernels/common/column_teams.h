@@ -22,15 +22,15 @@ inline Grid column_grid(Index rows, Index cols) {
 }
 
 template <class Block>
-class Teams {
+class ColumnTeams {
  public:
   // Teams are as large as `cols` columns leave room for, and wide enough for coalesced loads.
-  HYBRID_KERNEL Teams(Block& block, Index rows, Index cols) : block_(block) {
-    for (int size = 2; (block.threads() & (size - 1)) == 0 && size <= rows; size *= 2) {
-      const bool has_room = size * cols <= block.threads();
-      if (!has_room && (size > Block::kLanes || size * 16 > rows)) break;
-      ++log_size_;
-    }
+  HYBRID_KERNEL ColumnTeams(Block& block, Index rows, Index cols) : block_(block) {
+    const int room = block.threads() / int(max(min(cols, block.threads()), 1));
+    const int coalesced = int(min(rows / 16, Block::kLanes));
+    const int largest_divisor = block.threads() & -block.threads();
+    const int most = min(int(min(rows, max(room, coalesced))), largest_divisor);
+    log_size_ = exponent_of(float(max(most, 1)));
   }
 
   HYBRID_KERNEL int size() const { return 1 << log_size_; }
@@ -44,9 +44,10 @@ class Teams {
   // reduce. A team without a column gets a valid j, and `mine` is false.
   template <class Visit>
   HYBRID_KERNEL void for_each(Range cols, Visit visit) const {
-    for (Index first = cols.begin; first < cols.end; first += block_.threads() >> log_size_) {
-      const Index j = first + (block_.thread() >> log_size_);
-      visit(min(j, cols.end - 1), j < cols.end);
+    const int count = int(cols.size()), team = block_.thread() >> log_size_;
+    HYBRID_NO_UNROLL
+    for (int first = 0; first < count; first += block_.threads() >> log_size_) {
+      visit(cols.begin + min(first + team, count - 1), first + team < count);
     }
   }
 
@@ -57,6 +58,7 @@ class Teams {
   template <class V, class Combine = Sum>
   HYBRID_KERNEL V reduce(V value, Combine combine = {}) const {
     block_.sync_warp();
+    HYBRID_NO_UNROLL
     for (int mask = min(size(), Block::kLanes) / 2; mask > 0; mask /= 2) {
       value = combine(value, shuffle_xor(block_, value, mask));
     }
@@ -66,29 +68,23 @@ class Teams {
     block_.sync();
     const int warps = size() / Block::kLanes, first = block_.warp() & -warps;
     value = of_warp[first];
+    HYBRID_NO_UNROLL
     for (int warp = 1; warp < warps; ++warp) value = combine(value, of_warp[first + warp]);
     block_.sync();
     return value;
   }
 
-  // Calls use(i, x[i], y[i]) for this member's rows, with several loads in flight. A team's rows go
-  // to the same members whenever they begin at the same row.
-  template <class T, class Use>
-  HYBRID_KERNEL void zip(const T* x, const T* y, Range rows, Use use) const {
-    constexpr int kDepth = Block::kLanes == 1 ? 1 : sizeof(T) > 8 ? 4 : 8;
-    const int end = int(rows.end), step = size();
-    HYBRID_NO_UNROLL
-    for (int first = int(rows.begin) + member(); first < end; first += kDepth * step) {
-      T of_x[kDepth] = {}, of_y[kDepth] = {};
-      HYBRID_UNROLL
-      for (int u = 0; u < kDepth; ++u) {
-        if (const int i = first + u * step; i < end) of_x[u] = x[i], of_y[u] = y[i];
+  // Calls use(i, x[i], y[i]) for this member's rows, and stores in y[i] what it returns, if
+  // anything. Rows that begin alike always go to the same members.
+  template <class T, class Y, class Use>
+  HYBRID_KERNEL void zip(const T* x, Y* y, Range rows, Use use) const {
+    load_ahead<4>(x, y, rows, [&](bool inside, int i, T of_x, T of_y, Y* place) {
+      if constexpr (std::is_void_v<decltype(use(i, of_x, of_y))>) {
+        if (inside) use(i, of_x, of_y);
+      } else {
+        if (inside) *place = use(i, of_x, of_y);
       }
-      HYBRID_UNROLL
-      for (int u = 0; u < kDepth; ++u) {
-        if (const int i = first + u * step; i < end) use(i, of_x[u], of_y[u]);
-      }
-    }
+    });
   }
   template <class T, class Use>
   HYBRID_KERNEL void scan(const T* x, Range rows, Use use) const {
@@ -99,7 +95,9 @@ class Teams {
   template <class T>
   HYBRID_KERNEL T partial_dot(const T* x, const T* y, Range rows) const {
     T sum = 0;
-    zip(x, y, rows, [&](int, T of_x, T of_y) { sum = multiply_add(conj(of_x), of_y, sum); });
+    load_ahead<sizeof(T) <= 8 ? 8 : 4>(x, y, rows, [&](bool, int, T of_x, T of_y, const T*) {
+      sum = multiply_add(conj(of_x), of_y, sum);
+    });
     return sum;
   }
   template <class T>
@@ -116,11 +114,33 @@ class Teams {
   }
 
  private:
+  // Keeps the loads of several rows in flight. Rows past the end are not inside, and give zeros.
+  template <int kRows, class T, class Y, class Use>
+  HYBRID_KERNEL void load_ahead(const T* x, Y* y, Range rows, Use use) const {
+    constexpr int kDepth = Block::kLanes == 1 ? 1 : kRows;
+    const int end = int(rows.end), step = size();
+    int first = int(rows.begin) + member();
+    x += first, y += first;
+    HYBRID_NO_UNROLL
+    for (; first < end; first += kDepth * step, x += kDepth * step, y += kDepth * step) {
+      const int left = end - first;
+      T of_x[kDepth] = {}, of_y[kDepth] = {};
+      HYBRID_UNROLL
+      for (int u = 0; u < kDepth; ++u) {
+        if (u == 0 || u * step < left) of_x[u] = x[u * step], of_y[u] = y[u * step];
+      }
+      HYBRID_UNROLL
+      for (int u = 0; u < kDepth; ++u) {
+        use(u == 0 || u * step < left, first + u * step, of_x[u], of_y[u], y + u * step);
+      }
+    }
+  }
+
   Block& block_;
   int log_size_ = 0;
 };
 
-// The most entries that a tile with Teams::tile_stride has in a column.
+// The most entries that a tile with ColumnTeams::tile_stride has in a column.
 HYBRID_INLINE constexpr Index padded_rows(Index rows) { return round_up(rows, 16) + 8; }
 
 // No rows unless `wanted`: what a team that only keeps the others company works on.
