@@ -17,7 +17,7 @@ CONCRETE_METHODS = tuple(method for method in METHODS if method != "auto")
 PACKAGE_TABLE = Path(__file__).with_name("tuning.yaml")
 UNBOUNDED = 2**63 - 1
 
-_BOUNDS = ("min_size", "max_size", "min_batch", "max_batch")
+_BOUNDS = ("min_size", "max_size", "min_batch", "max_batch", "max_entries")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Rule:
     max_size: int = UNBOUNDED
     min_batch: int = 0
     max_batch: int = UNBOUNDED
+    max_entries: int = UNBOUNDED
     method: str = ""
     parameters: dict[str, int] = dataclasses.field(default_factory=dict)
 

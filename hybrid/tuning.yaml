@@ -50,8 +50,12 @@ rules:
     operation: *iteration
     method: panel
     parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}
-  - {backend: gpu, operation: [pivoted_qr, truncated_qr, form_q], method: resident}
-  - {backend: cpu, operation: [pivoted_qr, form_q], max_size: 256, method: lapack}
+
+  # Pivoted QR. On the CPU, "lapack" gives each matrix one thread, and "panel" gives it all of them.
+  - {backend: gpu, operation: &qr [pivoted_qr, truncated_qr, form_q], method: resident}
   - {backend: cpu, operation: truncated_qr, max_size: 32, method: lapack}
-  - {backend: cpu, operation: [pivoted_qr, truncated_qr, form_q], method: panel}
+  - {backend: cpu, operation: [pivoted_qr, form_q], max_entries: 65536, method: lapack}
+  - {backend: cpu, operation: [pivoted_qr, form_q], min_batch: 2, max_entries: 524288, method: lapack}
+  - {backend: cpu, operation: [pivoted_qr, form_q], min_batch: 8, method: lapack}
+  - {backend: cpu, operation: *qr, method: panel}
   - {backend: all, operation: leading_conditions, method: resident}

@@ -30,6 +30,7 @@ class TuningRule:
         max_size: int,
         min_batch: int,
         max_batch: int,
+        max_entries: int,
         method: str,
         parameters: Mapping[str, int],
     ) -> None: ...

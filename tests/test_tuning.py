@@ -50,8 +50,9 @@ def test_the_user_table_comes_before_the_package_and_after_the_options(table, ca
 version: 1
 rules:
   - {backend: all, operation: eig, dtypes: float32, min_size: 4, max_size: 5, method: resident}
-  - {backend: all, operation: eig, min_batch: 3, max_batch: 3, method: panel}
+  - {backend: all, operation: eig, min_batch: 3, max_batch: 3, max_entries: 16, method: panel}
 """)
+    assert method_used(capfd, gaussian((3, 5, 5))) != "panel"
     assert method_used(capfd, gaussian(5, "float32")) == "resident"
     assert method_used(capfd, gaussian((3, 4, 4), "float32")) == "resident"
     assert method_used(capfd, gaussian((3, 4, 4))) == "panel"

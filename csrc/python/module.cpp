@@ -51,12 +51,14 @@ void define_tuning(py::module_& module) {
   py::class_<TuningRule>(module, "TuningRule")
       .def(py::init([](std::string backend, std::string operation, std::vector<std::string> dtypes,
                        Index min_size, Index max_size, Index min_batch, Index max_batch,
-                       const std::string& method, std::map<std::string, Index> parameters) {
-             return TuningRule{backend,  operation, dtypes,    min_size,
-                               max_size, min_batch, max_batch, {parse_method(method), parameters}};
+                       Index max_entries, const std::string& method,
+                       std::map<std::string, Index> parameters) {
+             return TuningRule{backend,   operation,   dtypes,
+                               min_size,  max_size,    min_batch,
+                               max_batch, max_entries, {parse_method(method), parameters}};
            }),
            "backend"_a, "operation"_a, "dtypes"_a, "min_size"_a, "max_size"_a, "min_batch"_a,
-           "max_batch"_a, "method"_a, "parameters"_a);
+           "max_batch"_a, "max_entries"_a, "method"_a, "parameters"_a);
   module.def("set_tuning", set_tuning, "rules"_a);
 
   py::dict parameters;

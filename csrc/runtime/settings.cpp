@@ -18,8 +18,8 @@ bool matches(const TuningRule& rule, const Problem& problem) {
   const Index size = min(problem.rows, problem.cols);
   const auto& dtypes = rule.dtypes;
   return rule.min_size <= size && size <= rule.max_size && rule.min_batch <= problem.batch &&
-         problem.batch <= rule.max_batch && rule.backend == problem.backend &&
-         rule.operation == problem.operation &&
+         problem.batch <= rule.max_batch && problem.rows * problem.cols <= rule.max_entries &&
+         rule.backend == problem.backend && rule.operation == problem.operation &&
          (dtypes.empty() ||
           std::count(dtypes.begin(), dtypes.end(), kScalarNames[int(problem.type)]));
 }

@@ -73,7 +73,7 @@ struct Problem {
 struct TuningRule {
   std::string backend, operation;
   std::vector<std::string> dtypes;  // none stands for all
-  Index min_size, max_size, min_batch, max_batch;
+  Index min_size, max_size, min_batch, max_batch, max_entries;
   Choices choices;
 };
 

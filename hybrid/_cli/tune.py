@@ -54,7 +54,9 @@ def run(
         scope = {"backend": backend, "operation": operation, "dtypes": dtype}
         scope_of_batch = {"min_batch": min_batch, "max_batch": max_batch}
         for size_range in fastest_by_range(_measure(operation, dtype, batch, share)):
-            rules.append(scope | scope_of_batch | size_range)
+            # Only square matrices were measured, so long ones stay with the package's table.
+            not_long = {"max_entries": size_range["max_size"] ** 2}
+            rules.append(scope | scope_of_batch | size_range | not_long)
     _write(output, device, rules)
     print(f"Wrote {output}" + ("" if in_force else f"; use it with HYBRID_TUNING={output}"))
 
