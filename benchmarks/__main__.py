@@ -17,7 +17,7 @@ import hybrid
 from benchmarks import inputs, report, solvers, suite, timing
 from hybrid import _backends, _options
 from hybrid._cli import arguments
-from hybrid._cli.workloads import backend_in_use, format_seconds
+from hybrid._cli.workloads import OPERATIONS, backend_in_use, format_seconds
 
 QUICK_SUITE = Path(__file__).with_name("suites") / "quick.yaml"
 
@@ -100,7 +100,7 @@ def _measure(cases: list[suite.Case], seconds: float, give_up: float) -> Iterato
     for number, case in enumerate(cases, 1):
         a = case.make()
         family = f"{case.operation}/{case.family}"
-        if a.ndim < 2 or (case.operation != "pivoted_qr" and a.shape[-2] != a.shape[-1]):
+        if a.ndim < 2 or (OPERATIONS[case.operation].square and a.shape[-2] != a.shape[-1]):
             print(f"[{number}/{len(cases)}] {case.name}: skipped, as its shape is {a.shape}")
             continue
         extent = (int(np.prod(a.shape[:-2])), *a.shape[-2:])

@@ -103,7 +103,7 @@ def _shape(entry: Entry, operation: str) -> tuple[str, tuple[int, ...]]:
     if len(parts) > 3 or not all(re.fullmatch("[1-9][0-9]*", part) for part in parts):
         entry.fail(f"expected a size such as 512, 4096x64 or 100x32x32, got {entry.text()!r}")
     shape = tuple(map(int, parts * 2 if len(parts) == 1 else parts))
-    if operation != "pivoted_qr" and shape[-2] != shape[-1]:
+    if OPERATIONS[operation].square and shape[-2] != shape[-1]:
         entry.fail(f"{operation} needs square matrices; write a batch as 100x32x32")
     return "x".join(parts), shape
 

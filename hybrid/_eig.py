@@ -1,13 +1,10 @@
 """The nonsymmetric eigendecomposition."""
 
 import functools
-import math
-import numbers
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
 
 import jax
-import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from hybrid import _options
@@ -75,7 +72,7 @@ def eig(
         A matrix that holds NaN or Inf gives NaN.
     """
     left, balance = _options.flag("left", left), _options.flag("balance", balance)
-    _check_broadening(broadening)
+    _options.non_negative("broadening", broadening)
     results = _eig(as_matrices("eig", a, square=True), broadening, left, balance)
     return LeftRightEigResult(*results) if left else EigResult(*results)
 
@@ -93,15 +90,6 @@ def lower_jax_eig(
         return stock(ctx, a, **params)
     left, right = params["compute_left_eigenvectors"], params["compute_right_eigenvectors"]
     return _solver.lower(platform, ctx, a, left=bool(left), right=bool(right), balance=True)
-
-
-def _check_broadening(broadening: Any) -> None:
-    if isinstance(broadening, jax.Array) and broadening.ndim == 0 and jnp.isrealobj(broadening):
-        if isinstance(broadening, jax.core.Tracer):
-            return
-        broadening = broadening.item()
-    if not (isinstance(broadening, numbers.Real) and 0 <= float(broadening) < math.inf):
-        raise ValueError(f"broadening must be a finite real number >= 0, got {broadening!r}")
 
 
 @functools.partial(jax.jit, static_argnums=(2, 3))

@@ -10,9 +10,10 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from hybrid import _options
+from hybrid._dense import adjoint, exponent, product, times_power_of_two
 from hybrid._options import Options
-from hybrid._pivoted_qr import check_tolerance, factor, leading_run, no_tangent
-from hybrid._pivoted_qr_derivative import adjoint, invertible_triangle, product
+from hybrid._pivoted_qr import factor, leading_run, no_tangent
+from hybrid._pivoted_qr_derivative import invertible_triangle
 from hybrid._solver import Solver, as_matrices
 
 
@@ -63,7 +64,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqRe
     except ValueError:
         raise ValueError(f"lstsq needs batch dimensions that broadcast, {shapes}") from None
     if rcond is not None:
-        check_tolerance("rcond", rcond)
+        _options.non_negative("rcond", rcond)
     x, rank = _lstsq(a, columns, rcond)
     return LstsqResult(x[..., 0] if is_vector else x, rank)
 
@@ -86,32 +87,13 @@ def _lstsq(a: jax.Array, b: jax.Array, rcond: ArrayLike | None) -> tuple[jax.Arr
 def _solve_at_any_scale(
     a: jax.Array, b: jax.Array, rcond: ArrayLike, options: Options
 ) -> tuple[jax.Array, jax.Array]:
-    a_size, b_size = _largest(a, axis=(0, 1)), _largest(b, axis=(0,))
-    of_a, of_b = _exponent(a_size), _exponent(b_size)
-    x, rank = _solve(_scaled(a, -of_a), _scaled(b, -of_b), rcond, options)
+    of_a, of_b = exponent(a), exponent(b.T[..., None])[..., 0].T
+    x, rank = _solve(times_power_of_two(a, -of_a), times_power_of_two(b, -of_b), rcond, options)
     # The whole factor may be out of range, so XLA must not multiply its halves together.
     half = (of_b - of_a) >> 1
-    x = _scaled(lax.optimization_barrier(_scaled(x, half)), of_b - of_a - half)
-    return jnp.where(jnp.isfinite(a_size) & jnp.isfinite(b_size), x, jnp.nan), rank
-
-
-def _largest(a: jax.Array, axis: tuple[int, ...]) -> jax.Array:
-    a = lax.stop_gradient(a)
-    sizes = jnp.where(jnp.isfinite(a), jnp.maximum(jnp.abs(a.real), jnp.abs(a.imag)), jnp.inf)
-    return jnp.max(sizes, axis=axis, keepdims=True)
-
-
-def _exponent(size: jax.Array) -> jax.Array:
-    """About log2(size), and such that 2 to the plus or minus of it is a normal number."""
-    real = jnp.finfo(size.dtype)
-    exponent = (lax.bitcast_convert_type(size, f"int{real.bits}") >> real.nmant) - (real.maxexp - 1)
-    return jnp.clip(exponent, real.minexp, -real.minexp)
-
-
-def _scaled(a: jax.Array, exponent: jax.Array) -> jax.Array:
-    real = jnp.finfo(a.dtype)
-    bits = (exponent + (real.maxexp - 1)) << real.nmant
-    return a * lax.bitcast_convert_type(bits, real.dtype).astype(a.dtype)
+    x = times_power_of_two(lax.optimization_barrier(times_power_of_two(x, half)), half)
+    finite = jnp.isfinite(a).all() & jnp.isfinite(b).all(axis=0, keepdims=True)
+    return jnp.where(finite, x, jnp.nan), rank
 
 
 class _Factors(NamedTuple):

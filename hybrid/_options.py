@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import numbers
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -123,6 +125,17 @@ def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
+
+
+def non_negative(name: str, value: Any) -> float:
+    """Checks a real scalar, and returns it. One that is traced passes as zero."""
+    if isinstance(value, jax.Array | np.ndarray) and value.ndim == 0 and np.isrealobj(value):
+        if isinstance(value, jax.core.Tracer):
+            return 0.0
+        value = value.item()
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
+        raise ValueError(f"{name} must be a finite real number >= 0, got {value!r}")
+    return float(value)
 
 
 def _one_of(name: str, value: object, choices: tuple[str, ...]) -> str:

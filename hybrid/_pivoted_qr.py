@@ -1,8 +1,6 @@
 """QR with column pivoting, whole and truncated."""
 
 import functools
-import math
-import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, overload
@@ -116,19 +114,8 @@ def truncated_qr(
     steps = most if rank is None else operator.index(rank)
     if not 0 <= steps <= most:
         raise ValueError(f"rank must be from 0 to {most} for shape {a.shape}, got {steps}")
-    known_rtol = 0.0 if rtol is None else check_tolerance("rtol", rtol)
+    known_rtol = 0.0 if rtol is None else _options.non_negative("rtol", rtol)
     return TruncatedQRResult(*_truncated_qr(a, rtol, steps, known_rtol))
-
-
-def check_tolerance(name: str, value: Any) -> float:
-    """Returns the value, or zero if it is traced."""
-    if isinstance(value, jax.Array | np.ndarray) and value.ndim == 0 and jnp.isrealobj(value):
-        if isinstance(value, jax.core.Tracer):
-            return 0.0
-        value = value.item()
-    if not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
-        raise ValueError(f"{name} must be a finite real number >= 0, got {value!r}")
-    return float(value)
 
 
 def lower_jax_geqp3(

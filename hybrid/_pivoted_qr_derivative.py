@@ -8,13 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-
-def product(a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.matmul(a, b, precision="highest")
-
-
-def adjoint(a: jax.Array) -> jax.Array:
-    return a.mT.conj()
+from hybrid._dense import adjoint, product
 
 
 def take_columns(a: jax.Array, p: jax.Array) -> jax.Array:

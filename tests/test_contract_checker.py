@@ -5,7 +5,14 @@ import pytest
 import scipy.linalg
 
 import hybrid
-from hybrid._contract import check_eig, check_pivoted_qr, measure
+from hybrid._contract import (
+    check_eig,
+    check_lstsq,
+    check_pivoted_qr,
+    check_triangular_factor,
+    check_truncated_qr,
+    measure,
+)
 from tests.matrices import gaussian, jordan
 
 A = gaussian(8)
@@ -96,3 +103,27 @@ def test_wrong_qr_factors(spoil, violation, either_way):
     check_pivoted_qr(A, *factors).require()
     with pytest.raises(AssertionError, match=violation):
         check_pivoted_qr(A, *spoil(*factors)).require()
+
+
+def test_wrong_partial_qr_factors():
+    q, r, p = scipy.linalg.qr(A, pivoting=True)
+    plain_q, plain_r = np.linalg.qr(A)
+    check_triangular_factor(A, r, p).require()
+    check_triangular_factor(A, plain_r, np.sort(p), pivoted=False).require()
+    check_truncated_qr(A, q[:, :2], r[:2], p).require()
+    for report, violation in [
+        (check_triangular_factor(A, r * (1 + 1e-10), p), "residual"),
+        (check_triangular_factor(A, plain_r, np.sort(p)), "dominance"),
+        (check_truncated_qr(A, q[:, :2], r[:2] * (1 + 1e-10), p), "residual"),
+        (check_truncated_qr(A, q[:, :2] * 2, r[:2] / 2, p), "orthogonality"),
+        (check_truncated_qr(A, plain_q[:, :2], plain_r[:2], np.sort(p)), "dominance"),
+    ]:
+        with pytest.raises(AssertionError, match=violation):
+            report.require()
+
+
+def test_wrong_least_squares_solution():
+    a, b = A[:, :3], A[:, 3:]
+    x = np.linalg.lstsq(a, b)[0]
+    check_lstsq(a, b, x).require()
+    assert check_lstsq(a, b, x * (1 + 1e-9)).violations

@@ -12,17 +12,19 @@ import jax.scipy.linalg
 import numpy as np
 from numpy.typing import DTypeLike
 
-import _hybrid_native as native
 import hybrid
 from hybrid import _backends, _options
 from hybrid._contract import (
     Report,
     check_eig,
     check_hessenberg,
+    check_lstsq,
     check_pivoted_qr,
     check_schur,
     check_sqrtm,
     check_sylvester,
+    check_triangular_factor,
+    check_truncated_qr,
 )
 
 
@@ -33,6 +35,7 @@ class Operation:
     ours: Callable[[Any], Any]
     stock: Callable[[Any], Any]
     check: Callable[..., Report]
+    square: bool = True
 
 
 def sylvester_operands(a: Any) -> tuple[Any, Any, Any]:
@@ -69,6 +72,20 @@ def _check_gradient(a: Any, w: Any, v: Any, gradient: Any, **how: bool) -> Repor
     return report
 
 
+def _right_side(a: Any) -> Any:
+    return a[..., ::-1, :1]
+
+
+def _stock_truncated_qr(a: Any) -> tuple[Any, Any, Any]:
+    q, r, p = _stock_pivoted_qr(a)
+    return q[..., :TRUNCATED_RANK], r[..., :TRUNCATED_RANK, :], p
+
+
+TRUNCATED_RANK = 100
+_stock_pivoted_qr: Callable[[Any], Any] = functools.partial(
+    jax.scipy.linalg.qr, mode="economic", pivoting=True
+)
+_stock_lstsq = jnp.vectorize(lambda a, b: jnp.linalg.lstsq(a, b)[0], signature="(m,n),(m,k)->(n,k)")
 _differentiable_eig = functools.partial(
     jax.lax.linalg.eig, compute_left_eigenvectors=False, enable_eigvec_derivs=True
 )
@@ -84,9 +101,29 @@ OPERATIONS = {
         lambda a, w, u, v, **how: check_eig(a, w, v, left=u, **how),
     ),
     "pivoted_qr": Operation(
-        lambda a: hybrid.pivoted_qr(a),
-        functools.partial(jax.scipy.linalg.qr, mode="economic", pivoting=True),
+        hybrid.pivoted_qr,
+        _stock_pivoted_qr,
         lambda a, q, r, p, **how: check_pivoted_qr(a, q, r, p),
+        square=False,
+    ),
+    # JAX's side does not pivot: it is the limit that pivoting can approach.
+    "triangular_factor": Operation(
+        functools.partial(hybrid.pivoted_qr, mode="r"),
+        lambda a: (jnp.linalg.qr(a, mode="r"), jnp.indices(a[..., 0, :].shape)[-1]),
+        lambda a, r, p, conventions=True: check_triangular_factor(a, r, p, pivoted=conventions),
+        square=False,
+    ),
+    "truncated_qr": Operation(
+        lambda a: hybrid.truncated_qr(a, min(TRUNCATED_RANK, *a.shape[-2:]))[:3],
+        _stock_truncated_qr,
+        lambda a, q, r, p, **how: check_truncated_qr(a, q, r, p),
+        square=False,
+    ),
+    "lstsq": Operation(
+        lambda a: hybrid.lstsq(a, _right_side(a))[:1],
+        lambda a: (_stock_lstsq(a, _right_side(a)),),
+        lambda a, x, **how: check_lstsq(a, _right_side(a), x),
+        square=False,
     ),
     "eig_gradient": Operation(
         functools.partial(_with_gradient, hybrid.eig),
@@ -123,7 +160,7 @@ OPERATIONS = {
     ),
 }
 # What the self-check and the tuner run. JAX has these on every platform.
-MAIN_OPERATIONS = [name for name in ("eig", "pivoted_qr") if name in native.OPERATIONS]
+MAIN_OPERATIONS = ["eig", "pivoted_qr"]
 
 
 def gaussian(

@@ -4,7 +4,12 @@ The tests, the benchmarks and `python -m hybrid` all judge by this code.
 """
 
 from hybrid._contract.eig import check_eig, lapack_residual
-from hybrid._contract.pivoted_qr import check_pivoted_qr
+from hybrid._contract.pivoted_qr import (
+    check_lstsq,
+    check_pivoted_qr,
+    check_triangular_factor,
+    check_truncated_qr,
+)
 from hybrid._contract.report import THRESHOLD, Report
 from hybrid._contract.schur import check_hessenberg, check_schur, check_sqrtm, check_sylvester
 
@@ -13,9 +18,12 @@ __all__ = [
     "Report",
     "check_eig",
     "check_hessenberg",
+    "check_lstsq",
     "check_pivoted_qr",
     "check_schur",
     "check_sqrtm",
     "check_sylvester",
+    "check_triangular_factor",
+    "check_truncated_qr",
     "lapack_residual",
 ]
