@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import solvers
 from hybrid._cli.workloads import OPERATIONS, gaussian, timed_runs
 
-MOST_RUNS = 20
+MOST_RUNS = 200
 WARM_UP_SIZE = 128
 
 

@@ -3,7 +3,7 @@
 version: 1
 rules:
   # eig on a GPU. Many small matrices go to the fused kernel, and a few to the host.
-  - {backend: gpu, operation: eig, min_batch: 128, method: resident, parameters: {fused_size: 224}}
+  - {backend: gpu, operation: eig, min_batch: 128, method: resident, parameters: {fused_size: 192}}
   - {backend: gpu, operation: eig, min_batch: 48, method: resident, parameters: {fused_size: 128}}
   - backend: gpu
     operation: eig

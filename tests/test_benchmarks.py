@@ -1,9 +1,11 @@
 """The benchmark and accuracy commands, on tiny input."""
 
 import dataclasses
+import functools
 import json
 import re
 
+import jax
 import numpy as np
 import pytest
 import scipy.io
@@ -113,7 +115,7 @@ def test_a_bad_suite_names_the_file_and_the_key(case, message, folder):
         suite.read(path)
 
 
-def test_accuracy_covers_cases_files_and_the_unbalanced_clause(folder):
+def test_accuracy_covers_cases_and_files(folder):
     flags = ["--cases", str(folder / "cases.py"), "--matrices", "matrices", "--json", "out.json"]
     assert accuracy.main([*flags, "--methods", "panel"]) == 0
     records = json.loads((folder / "out.json").read_text())
@@ -124,9 +126,20 @@ def test_accuracy_covers_cases_files_and_the_unbalanced_clause(folder):
         ("nan", "eigvals"),
         ("forsythe", "eig"),
         ("sparse", "jnp.linalg.eig"),
-        ("forsythe", "balance=False"),
     ]
     assert np.isfinite([r["seconds"] for r in records]).all()
+
+
+def test_accuracy_solves_again_without_balancing_where_that_excused_a_residual(folder, monkeypatch):
+    lapack = functools.partial(
+        jax.lax.linalg.eig, implementation=jax.lax.linalg.EigImplementation.LAPACK
+    )
+    spoiled = accuracy.Call.of("eig_left_right", lapack, conventions=False)
+    monkeypatch.setitem(accuracy.TABLES, "LARGE_EIG_CASES", {"eig": spoiled})
+    flags = ["--cases", str(folder / "cases.py"), "--only", "forsythe", "--json", "out.json"]
+    assert accuracy.main(flags) == 0
+    records = json.loads((folder / "out.json").read_text())
+    assert [r["call"] for r in records] == ["eig", "balance=False"]
 
 
 def test_accuracy_fails_on_a_wrong_result(folder, monkeypatch, capsys):

@@ -61,7 +61,7 @@ def test_a_failed_operation_raises_and_the_next_call_is_right(method):
     a = gaussian((2, 13, 13))
 
     def solve():
-        with hybrid.options(parameters=SMALL_BLOCKS):
+        with hybrid.options(host_threads=2, parameters=SMALL_BLOCKS):
             return jax.block_until_ready(hybrid.eig(a, left=True))
 
     plenty = 10**9
@@ -70,7 +70,8 @@ def test_a_failed_operation_raises_and_the_next_call_is_right(method):
         expected = solve()
         operations = plenty - native.fail_operation(0)
         assert operations > 0
-        for countdown in np.unique(np.linspace(1, operations, 12, dtype=int)):
+        # A few allocations depend on how many workers take part.
+        for countdown in np.unique(np.linspace(1, 0.9 * operations, 12, dtype=int)):
             native.fail_operation(countdown)
             with pytest.raises(SOLVE_ERRORS, match="hybrid: eig failed in stage"):
                 solve()
