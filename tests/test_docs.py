@@ -15,7 +15,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/pivoted-qr.md", "docs/options.md", "docs/schur.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/pivoted-qr.md", "docs/options.md", "docs/schur.md"]
+)
 def test_python_examples_run(page):
     examples = blocks(page, "python")
     assert examples
