@@ -88,8 +88,7 @@ def _assemble(
 @functools.partial(_assemble.defjvp, symbolic_zeros=True)
 def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     a, v, inverse, at, table = primals
-    # The values' tangent is the diagonal of D ∘ V⁻¹ dA V, plus the effect of what f closes over.
-    da, dvalues = tangents[0], tangents[3].values
+    da, dat = tangents[0], tangents[3]
     eps, tolerance = jnp.finfo(v.dtype).eps, _TOLERANCE[v.dtype.name]
     diagonal = diagonal_numbers(a) == 0
 
@@ -98,12 +97,14 @@ def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     separated = diagonal | (jnp.maximum(error, eps) * at.radius() < tolerance * abs(at.gaps()))
     v, inverse = (_nan_tangent_unless(separated, x) for x in (v, inverse))
 
-    change = jnp.zeros_like(v)
-    if not isinstance(dvalues, SymbolicZero):
+    # The values move with what f closes over, and with the eigenvalues. The second part is taken
+    # out: its rounding errors are harmless only if it comes from the same product as the rest.
+    dvalues = jnp.zeros_like(at.values) if isinstance(dat.values, SymbolicZero) else dat.values
+    if isinstance(da, SymbolicZero):
         change = jnp.where(diagonal, dvalues, 0)
-    if not isinstance(da, SymbolicZero):
-        weights = nan_unless(error <= tolerance, jnp.where(diagonal, 0, table))
-        change += weights * product(inverse, da.astype(v.dtype), v)
+    else:
+        change = jnp.where(diagonal, dvalues - at.slopes * dat.points, 0)
+        change += nan_unless(error <= tolerance, table) * product(inverse, da.astype(v.dtype), v)
     return _assemble(*primals), product(v, change, inverse)
 
 
@@ -137,7 +138,9 @@ def _error_of_derivative(v: jax.Array, inverse: jax.Array, table: jax.Array) -> 
     """The relative error that rounding in V⁻¹ dA V causes, for a random dA."""
     table = times_power_of_two(table, -exponent(table))
     conditions = jnp.linalg.norm(inverse, axis=-1, keepdims=True)
-    error = jnp.finfo(v.dtype).eps * frobenius_norm(conditions * table * conditions.mT)
+    # On Gaussian matrices, the products' rounding grows about so with their order.
+    rounding = float(jnp.finfo(v.dtype).eps) * v.shape[-1] ** 0.25
+    error = rounding * frobenius_norm(conditions * table * conditions.mT)
     # The derivative's size, from its action on z in the direction x yᵀ.
     probes = np.exp(2j * np.pi * np.random.default_rng(0).random((3, v.shape[-1], 1)))
     x, y, z = (lax.broadcast_to_rank(jnp.asarray(p, v.dtype), v.ndim) for p in probes)

@@ -51,6 +51,18 @@ def test_an_rcwa_layer_with_double_eigenvalues():
     assert_close(exponential_and_tangent(a, da), expected, 1e-11)
 
 
+def test_the_derivative_of_a_large_matrix_is_about_as_accurate_as_the_value():
+    a, da = gaussian(200, np.float32), gaussian(200, np.float32, seed=1)
+    found = jax.jit(lambda a: jax.jvp(lambda x: hybrid.matrix_function(x, jnp.square), [a], [da]))(
+        a
+    )
+    value_error, derivative_error = (
+        np.linalg.norm(np.asarray(x) - y) / np.linalg.norm(y)
+        for x, y in zip(found, [a @ a, a @ da + da @ a], strict=True)
+    )
+    assert derivative_error <= 5 * value_error <= 1e-3
+
+
 def test_a_graded_matrix_is_not_taken_for_an_ill_conditioned_one():
     a, da = gaussian(N, complex), gaussian(N, complex, seed=1)
     expected = [diagonally_similar(x, 12) for x in scipy.linalg.expm_frechet(0.5j * a, 0.5j * da)]
