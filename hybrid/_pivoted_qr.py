@@ -14,7 +14,12 @@ from jax.typing import ArrayLike
 from hybrid import _options
 from hybrid._jax_private import LoweringRule
 from hybrid._options import Options
-from hybrid._pivoted_qr_derivative import completion_tangent, factor_tangents, take_columns
+from hybrid._pivoted_qr_derivative import (
+    completion_tangent,
+    factor_tangents,
+    is_before,
+    take_columns,
+)
 from hybrid._solver import Solver, as_matrices
 
 MODES = ("economic", "full", "r")
@@ -105,7 +110,7 @@ def truncated_qr(
 
     Returns:
         `q` of m × rank, `r` of rank × n, `p`, and the number of steps kept. Past that number, the
-        columns of `q` and the rows of `r` are zero, and the order in `p` means nothing.
+        columns of `q` and the rows of `r` are zero, and `p` lists the other columns in order.
     """
     a = as_matrices("truncated_qr", a)
     most = min(a.shape[-2:])
@@ -220,12 +225,16 @@ def _truncate(
     r = jnp.triu(packed[..., :steps, :])
     pivots = jnp.abs(jnp.diagonal(r, axis1=-2, axis2=-1))
     spoiled = jnp.isnan(pivots)
-    if rtol is None:
-        return q, r, jpvt - 1, jnp.sum(~spoiled, axis=-1, dtype=np.int32)
-    kept = leading_run(pivots > jnp.asarray(rtol, pivots.dtype) * pivots[..., :1])
-    q = jnp.where((kept | spoiled)[..., None, :], q, 0)
-    r = jnp.where((kept | spoiled)[..., :, None], r, 0)
-    return q, r, jpvt - 1, jnp.sum(kept, axis=-1, dtype=np.int32)
+    kept = ~spoiled
+    if rtol is not None:
+        kept = leading_run(pivots > jnp.asarray(rtol, pivots.dtype) * pivots[..., :1])
+        q = jnp.where((kept | spoiled)[..., None, :], q, 0)
+        r = jnp.where((kept | spoiled)[..., :, None], r, 0)
+    rank = jnp.sum(kept, axis=-1, dtype=np.int32)
+    # Methods overshoot by different amounts, which must not show in the order of the rest.
+    placed = is_before(rank, a.shape[-1]) | (rank == min(a.shape[-2:]))[..., None]
+    order = jnp.argsort(jnp.where(placed, 0, jpvt), axis=-1, stable=True)
+    return q, take_columns(r, order), jnp.take_along_axis(jpvt, order, axis=-1) - 1, rank
 
 
 @_truncate.defjvp

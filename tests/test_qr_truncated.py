@@ -14,8 +14,7 @@ def assert_first_steps(a, q, r, p, rank, expected_rank):
     q, r, p = map(np.asarray, (q, r, p))
     full_q, full_r, full_p = scipy.linalg.qr(a, mode="economic", pivoting=True)
     assert rank == expected_rank
-    assert sorted(p) == list(range(a.shape[1]))
-    np.testing.assert_array_equal(p[:rank], full_p[:rank])
+    np.testing.assert_array_equal(p, [*full_p[:rank], *sorted(full_p[rank:])])
     np.testing.assert_allclose(q[:, :rank], full_q[:, :rank], atol=1e-8)
     np.testing.assert_allclose(
         r[:rank, np.argsort(p)], full_r[:rank, np.argsort(full_p)], atol=1e-11
@@ -48,6 +47,12 @@ def test_rtol_is_relative_to_the_first_pivot(scale, route):
     pivots = abs(np.diag(scipy.linalg.qr(a, pivoting=True)[1]))
     q, r, p, rank = hybrid.truncated_qr(a * scale, rtol=1e-3)
     assert_first_steps(a, q, np.asarray(r) / scale, p, rank, np.sum(pivots > 1e-3 * pivots[0]))
+
+
+def test_without_limits_it_is_pivoted_qr():
+    a = gaussian(WIDE)
+    for found, expected in zip(hybrid.truncated_qr(a)[:3], hybrid.pivoted_qr(a), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-13)
 
 
 def test_rtol_may_be_traced():
