@@ -14,15 +14,17 @@ Index chosen_length(const Array& array, Index least, Index most) {
   return array.dims.back();
 }
 
-void factor(Call& call, Session& session, Batch<const std::int32_t> is_fixed, Index steps, double tolerance) {
+void factor(Call& call, Session& session, Batch<const std::int32_t> is_fixed, Index steps,
+            double tolerance) {
   const Index m = call.shape().rows, n = call.shape().cols;
   if (m * n * call.shape().count > 0 && call.operands[0].data == call.results[0].data) {
     throw std::invalid_argument("the result must not share the matrix's memory");
   }
   visit_scalar(call.shape().type, [&](auto scalar) {
     using T = decltype(scalar);
-    solve_pivoted_qr<T>(session, {call.operand<T>(0, {m, n}), is_fixed, call.result<T>(0, {m, n}),
-                                  call.result<std::int32_t>(1, {n}), call.result<T>(2, {steps}), tolerance});
+    solve_pivoted_qr<T>(session,
+                        {call.operand<T>(0, {m, n}), is_fixed, call.result<T>(0, {m, n}),
+                         call.result<std::int32_t>(1, {n}), call.result<T>(2, {steps}), tolerance});
   });
 }
 
@@ -32,7 +34,8 @@ void factor(Call& call, Session& session, Batch<const std::int32_t> is_fixed, In
 void pivoted_qr(Call& call) {
   Session& session = call.start(2, 3);
   const Shape& shape = call.shape();
-  factor(call, session, call.operand<std::int32_t>(1, {shape.cols}), min(shape.rows, shape.cols), 0);
+  factor(call, session, call.operand<std::int32_t>(1, {shape.cols}), min(shape.rows, shape.cols),
+         0);
 }
 
 // hybrid_truncated_qr_v1: a → packed, jpvt, tau. It takes a step for each entry of tau, or fewer if
@@ -41,7 +44,8 @@ void truncated_qr(Call& call) {
   Session& session = call.start(1, 3);
   const Shape& shape = call.shape();
   factor(call, session, {nullptr, shape.count, shape.cols, 1},
-         chosen_length(call.results[2], 0, min(shape.rows, shape.cols)), call.attribute("rtol", 0.0));
+         chosen_length(call.results[2], 0, min(shape.rows, shape.cols)),
+         call.attribute("rtol", 0.0));
 }
 
 // hybrid_form_q_v1: packed, tau → the first columns of Q.
@@ -52,7 +56,8 @@ void form_q(Call& call) {
   const Index cols = chosen_length(call.results[0], steps, m);
   visit_scalar(call.shape().type, [&](auto scalar) {
     using T = decltype(scalar);
-    hybrid::form_q<T>(session, call.operand<T>(0, {m, n}), call.operand<T>(1, {steps}), call.result<T>(0, {m, cols}));
+    hybrid::form_q<T>(session, call.operand<T>(0, {m, n}), call.operand<T>(1, {steps}),
+                      call.result<T>(0, {m, cols}));
   });
 }
 
@@ -62,7 +67,8 @@ void leading_conditions(Call& call) {
   const Index m = call.shape().rows, n = call.shape().cols;
   visit_scalar(call.shape().type, [&](auto scalar) {
     using T = decltype(scalar);
-    estimate_conditions<T>(session, call.operand<T>(0, {m, n}), call.result<Real<T>>(0, {min(m, n)}));
+    estimate_conditions<T>(session, call.operand<T>(0, {m, n}),
+                           call.result<Real<T>>(0, {min(m, n)}));
   });
 }
 

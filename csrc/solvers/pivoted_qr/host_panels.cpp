@@ -96,7 +96,8 @@ class HostPanels {
   void make_reflector(Range done) {
     const Index k = done.end, c = done.size();
     const Range rows = {done.begin, m_};
-    cpu::gemv(-1, Op::none, v(rows, done), adjoint_of_row(weights_, k, c), 1, packed_.col(c).row_block(rows));
+    cpu::gemv(-1, Op::none, v(rows, done), adjoint_of_row(weights_, k, c), 1,
+              packed_.col(c).row_block(rows));
     tau_(c, 0) = cpu::larfg(packed_.col(c).row_block({k, m_}));
     for (Index i = done.begin; i <= k; ++i) v_(i, c) = i == k ? 1 : 0;
     std::copy(&packed_(k, c) + 1, &packed_(0, c) + m_, &v_(k, c) + 1);
@@ -109,7 +110,8 @@ class HostPanels {
     const Range rows = {k, m_}, cols = {k + 1, n_};
     if (cols.empty()) return;
     const Matrix<T> product = device_f_.col(c).row_block(cols);
-    gemv<T>(queue_, 1, adjoint(f_.a.block(rows, cols)), device_v_.col(c).row_block(rows), 0, product);
+    gemv<T>(queue_, 1, adjoint(f_.a.block(rows, cols)), device_v_.col(c).row_block(rows), 0,
+            product);
     copy(queue_, product, weights_.col(c).row_block(cols));
 
     // Meanwhile: what the earlier steps change in that product, and in row k.
@@ -119,7 +121,8 @@ class HostPanels {
       const Matrix<T> overlaps = dense(scratch_.data() + 2 * n_, c);
       cpu::gemv(1, Op::adjoint, v(rows, done), v_.col(c).row_block(rows), 0, overlaps);
       cpu::gemv(1, Op::none, weights(cols, done), overlaps, 1, changes.col(0).row_block(cols));
-      cpu::gemv(1, Op::none, weights(cols, done), adjoint_of_row(v_, k, c), 1, changes.col(1).row_block(cols));
+      cpu::gemv(1, Op::none, weights(cols, done), adjoint_of_row(v_, k, c), 1,
+                changes.col(1).row_block(cols));
     }
     queue_.synchronize();
 
@@ -135,7 +138,8 @@ class HostPanels {
   void update_device(Range panel) {
     const Range rows = {panel.begin, m_}, cols = {panel.end, n_}, steps = {0, panel.size()};
     copy(queue_, weights(cols, panel), device_f_.block(cols, steps));
-    update_trailing(queue_, f_, panel, device_v_.row_block(rows), adjoint(device_f_.block(cols, steps)));
+    update_trailing(queue_, f_, panel, device_v_.row_block(rows),
+                    adjoint(device_f_.block(cols, steps)));
     Queue& side = session_.urgent_queue();
     copy(side, packed_.block(rows, steps), f_.a.block(rows, panel));
     copy(side, tau_.row_block(steps), f_.tau.row_block(panel));
@@ -170,7 +174,8 @@ Index factor_by_host_panels(Session& session, const Factorization<T>& f, Index f
   return done;
 }
 
-#define HYBRID_INSTANTIATE(T) template Index factor_by_host_panels(Session&, const Factorization<T>&, Index);
+#define HYBRID_INSTANTIATE(T) \
+  template Index factor_by_host_panels(Session&, const Factorization<T>&, Index);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
 }  // namespace hybrid::qr

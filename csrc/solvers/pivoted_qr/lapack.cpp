@@ -22,8 +22,8 @@ int safe_scaling(R largest) {
 }
 
 template <class T>
-void solve_one(Session& host, Matrix<const T> input, Matrix<const std::int32_t> is_fixed, Matrix<T> a,
-               Matrix<std::int32_t> pivots, Matrix<T> tau) {
+void solve_one(Session& host, Matrix<const T> input, Matrix<const std::int32_t> is_fixed,
+               Matrix<T> a, Matrix<std::int32_t> pivots, Matrix<T> tau) {
   const Index entries = a.rows * a.cols, steps = tau.rows;
   BitsOf<Real<T>> largest_bits = 0;
   // Sizes are ordered as their bits are, with Inf and NaN last, and integers vectorise.
@@ -44,7 +44,8 @@ void solve_one(Session& host, Matrix<const T> input, Matrix<const std::int32_t> 
 
   const int scaling = safe_scaling(largest);
   std::copy_n(input.data, entries, a.data);
-  for (Index i = 0; scaling != 0 && i < entries; ++i) a.data[i] = times_power_of_two(a.data[i], scaling);
+  for (Index i = 0; scaling != 0 && i < entries; ++i)
+    a.data[i] = times_power_of_two(a.data[i], scaling);
   for (Index j = 0; j < a.cols; ++j) pivots(j, 0) = is_fixed.rows > 0 && is_fixed(j, 0) != 0;
   std::vector<T> all_tau(min(a.rows, a.cols));
   cpu::geqp3(a, pivots.data, all_tau.data());
@@ -61,7 +62,8 @@ template <class T>
 void solve_by_lapack(Session& session, const QrProblem<T>& problem) {
   Batch<const std::int32_t> is_fixed = problem.is_fixed;
   if (is_fixed.data == nullptr) is_fixed.rows = 0;
-  solve_on_host(session, solve_one<T>, problem.a, is_fixed, problem.packed, problem.pivots, problem.tau);
+  solve_on_host(session, solve_one<T>, problem.a, is_fixed, problem.packed, problem.pivots,
+                problem.tau);
 }
 
 #define HYBRID_INSTANTIATE(T) template void solve_by_lapack(Session&, const QrProblem<T>&);

@@ -41,7 +41,8 @@ Index pivoted_cholesky(Session& session, Matrix<Wide<T>> gram, const Label* labe
 
   for (Range panel : blocks({0, wanted}, width)) {
     launch(session.queue(), {voters, Panel::kThreads, 0, voters > 1},
-           Panel{gram, labels, panel.begin, negligible, factor.top_left(panel.size(), n), norms, positions, ballots, found});
+           Panel{gram, labels, panel.begin, negligible, factor.top_left(panel.size(), n), norms,
+                 positions, ballots, found});
     session.queue().record(counted);
     // Queued before the count is known, so that the device does not wait for the host.
     if (panel.end < wanted) gemm<Wide<T>>(session.queue(), -1, adjoint(factor), factor, 1, gram);
@@ -79,7 +80,8 @@ Index predict_from_gram(Session& session, const Factorization<T>& f, Index done)
     const auto gram = session.device_matrix<Wide<T>>(a.cols, a.cols);
     form_gram<T>(session, a, gram);
     session.begin_stage("cholesky");
-    found = pivoted_cholesky<T>(session, gram, f.labels + done, f.steps() - done, f.negligible, positions);
+    found = pivoted_cholesky<T>(session, gram, f.labels + done, f.steps() - done, f.negligible,
+                                positions);
   }
   move_columns(session, f, done, positions);
   return found;
@@ -100,7 +102,8 @@ Index predict_from_triangle(Session& session, const Factorization<T>& f, Index d
     launch(session.queue(), CopyTriangle<T>{a, triangle, Triangle::upper});
   }
   move_columns(session, f, done,
-               factor_unblocked<T>(session, {triangle.data, 1, n, n}, {tau.data, 1, steps, 1}, f.labels + done, nullptr, 0));
+               factor_unblocked<T>(session, {triangle.data, 1, n, n}, {tau.data, 1, steps, 1},
+                                   f.labels + done, nullptr, 0));
   return steps;
 }
 
@@ -110,7 +113,8 @@ Index factor_as_predicted(Session& session, const Factorization<T>& f, Range ste
   session.begin_stage("unpivoted");
   factor_unpivoted(session, f.a, f.tau.data, steps);
   session.begin_stage("check");
-  const Index done = steps.begin + count_dominant<T>(session, f.trailing(steps.begin), f.labels + steps.begin, steps.size());
+  const Index done = steps.begin + count_dominant<T>(session, f.trailing(steps.begin),
+                                                     f.labels + steps.begin, steps.size());
   if (done < steps.end) {
     session.begin_stage("undo");
     session.report().count("undone_steps", steps.end - done);
@@ -119,8 +123,8 @@ Index factor_as_predicted(Session& session, const Factorization<T>& f, Range ste
   return done;
 }
 
-#define HYBRID_INSTANTIATE(T) \
-  template Index predict_from_gram(Session&, const Factorization<T>&, Index); \
+#define HYBRID_INSTANTIATE(T)                                                     \
+  template Index predict_from_gram(Session&, const Factorization<T>&, Index);     \
   template Index predict_from_triangle(Session&, const Factorization<T>&, Index); \
   template Index factor_as_predicted(Session&, const Factorization<T>&, Range);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
