@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import _hybrid_native as native
 import hybrid
+
 from hybrid._contract import check_eig, lapack_residual
 from tests.eig_matrices import lapack_test_types
 from tests.eig_support import (
@@ -22,14 +24,7 @@ from tests.matrices import gaussian
 pytestmark = pytest.mark.usefixtures("method")
 
 # The least that each parameter may be.
-SMALLEST_BLOCKS = dict.fromkeys(SMALL_BLOCKS, 1) | {
-    "deflation_window": 4,
-    "shifts": 2,
-    "chase_window": 8,
-    "overlap_ticks": 0,
-    "vector_tile": 2,
-    "fused_size": 0,
-}
+SMALLEST_BLOCKS = {name: native.PARAMETERS[name][0] for name in SMALL_BLOCKS}
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def test_every_instruction_set_meets_the_contract():
 
 
 def test_unknown_instruction_set_is_reported():
-    code = "import hybrid; print(hybrid.eigvals([[1, 2, 3], [4, 5, 6], [7, 8, 0]]))"
+    code = "import hybrid, numpy; print(hybrid.eigvals(numpy.ones((40, 40))))"
     done = run_python("-c", code, status=1, HYBRID_SIMD="mmx", HYBRID_METHOD="lapack")
     assert "HYBRID_SIMD must be baseline, avx2 or avx512, not 'mmx'" in done.stderr
 

@@ -258,4 +258,20 @@ class FusedEig {
   Balancing balancing_{};
 };
 
+// A block's `count` matrices, in shared memory, for a block of `teams` teams of which this thread's
+// is number `own`. The teams keep in step: the code is longer than the instruction cache, and warps
+// that drift apart evict each other's part of it.
+template <class T, class Block, class Team>
+HYBRID_KERNEL void solve_in_step(Block& block, Team& team, int own, int teams,
+                                 const EigProblem<T>& problem, int count) {
+  const FusedLayout<T> layout(problem);
+  const Range members = Range{0, problem.a.count}.piece(block.index(), count);
+  T* const small = SharedMemory(block).take<T>(0) + own * layout.size();
+  T* const h = small + layout.small_size();
+  for (Index first = members.begin; first < members.end; first += teams) {
+    FusedEig<T, Team>(team, problem, first + own, small, h, h + layout.h_size())
+        .solve(first + own < members.end, [&] { block.sync(); });
+  }
+}
+
 }  // namespace hybrid

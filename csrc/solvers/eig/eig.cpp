@@ -75,6 +75,14 @@ void solve_one(Session& session, const EigProblem<T>& one) {
     launch(session.queue(), set_to_nan(result[0]));
 }
 
+// On a host core too, the fused kernel is the quickest way through a tiny matrix. For a GPU's lone
+// matrix that holds further: the core's caches are cold, and the staged solver has far more code.
+template <class T>
+bool is_tiny_for_host(const Session& session, const EigProblem<T>& problem) {
+  const bool cold = !session.on_host() && problem.a.count == 1;
+  return problem.a.rows <= (kIsComplex<T> ? 12 : 16) * (cold ? 2 : 1);
+}
+
 template <class T>
 Batch<T> batch_of_one(Matrix<T> dense_matrix) {
   return {dense_matrix.data, 1, dense_matrix.rows, dense_matrix.cols};
@@ -88,9 +96,7 @@ void solve_eig(Session& session, const EigProblem<T>& problem) {
   if (problem.a.flat().empty()) return;
   if (settings.method == Method::resident && problem.a.rows <= settings.fused_size)
     return solve_eig_fused(session, problem);
-  // On a host core too, the fused kernel is the quickest way through a tiny matrix.
-  const bool tiny =
-      settings.method == Method::lapack && problem.a.rows <= (kIsComplex<T> ? 12 : 16);
+  const bool tiny = settings.method == Method::lapack && is_tiny_for_host(session, problem);
   const auto solve = [&](Session& where, auto... matrices) {
     const EigProblem<T> one{batch_of_one(matrices)..., problem.balance};
     tiny ? solve_eig_fused(where, one) : solve_one(where, one);

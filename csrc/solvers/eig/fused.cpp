@@ -5,47 +5,67 @@
 #include "kernels/eig_by_warp.h"
 
 namespace hybrid {
+namespace {
 
-constexpr int kLargestForWarp = 32;
+constexpr Index kLargestForWarp = 32;
 constexpr Index kFewBlocks = 3;
 
+// How often this many entries fit a block's shared memory.
 template <class T>
-void solve_eig_fused(Session& session, const EigProblem<T>& problem) {
-  session.begin_stage("fused");
-  const Settings& settings = session.settings();
-  const Index shared_bytes = min(session.limits().shared_bytes, settings.shared_kib << 10);
-  const EigByThread<T> by_thread{problem};
-  if (problem.a.rows <= settings.thread_size && by_thread.grid().shared_bytes <= shared_bytes) {
-    return launch(session.queue(), by_thread);
-  }
+Index times_fitting(const Session& session, Index entries) {
+  const Index bytes = min(session.limits().shared_bytes, session.settings().shared_kib << 10);
+  return bytes / shared_bytes_for<T>(entries);
+}
 
-  const FusedLayout<T> layout(problem);
+// Gives each matrix `team` threads, and each block whole warps. False if not even one warp's fit.
+template <template <class> class Kernel, class T>
+bool solve_by_teams(Session& session, const EigProblem<T>& problem, int team) {
   const Limits& limits = session.limits();
-  const Index warps =
-      min(shared_bytes / shared_bytes_for<T>(layout.size()), EigByWarp<T>::kMostMatricesPerBlock);
-  if (layout.n <= kLargestForWarp && warps > 0) {
-    const EigByWarp<T> by_warp{problem,
-                               int(min(warps, ceil_div(problem.a.count, limits.max_resident)))};
-    return launch(session.queue(), by_warp.grid(limits.lanes), by_warp);
-  }
+  const Index size = FusedLayout<T>(problem).size(), per_warp = limits.lanes / team;
+  const Index most_warps =
+      min(times_fitting<T>(session, size * per_warp), Kernel<T>::kMostMatricesPerBlock / per_warp);
+  if (most_warps == 0) return false;
+  const int count =
+      int(per_warp * min(most_warps, ceil_div(problem.a.count, per_warp * limits.max_resident)));
+  launch(session.queue(),
+         {ceil_div(problem.a.count, count), count * team, shared_bytes_for<T>(count * size)},
+         Kernel<T>{problem, count});
+  return true;
+}
 
-  const auto blocks_at_once = [&](Index entries) {
-    return shared_bytes / shared_bytes_for<T>(layout.small_size() + entries);
-  };
-  const bool spills_h = blocks_at_once(layout.h_size()) == 0;
+template <class T>
+void solve_by_blocks(Session& session, const EigProblem<T>& problem) {
+  const FusedLayout<T> layout(problem);
+  const Index without_z = layout.small_size() + layout.h_size();
+  const bool spills_h = times_fitting<T>(session, without_z) == 0;
   // Slower access to z is the lesser loss when a few large blocks would leave the device half idle.
-  const Index with_z = blocks_at_once(layout.h_size() + layout.z_size());
-  const bool spills_z = with_z <= kFewBlocks && problem.a.count > with_z * limits.max_resident;
+  const Index with_z = times_fitting<T>(session, without_z + layout.z_size());
+  const bool spills_z =
+      with_z <= kFewBlocks && problem.a.count > with_z * session.limits().max_resident;
+
   const Index h_size = spills_h ? layout.h_size() : 0, z_size = spills_z ? layout.z_size() : 0;
   const Index chunk = min(problem.a.count, session.affordable((h_size + z_size) * sizeof(T)));
   const auto spill = [&](Index size) {
     return size == 0 ? Matrix<T>{} : session.device_matrix<T>(size, chunk);
   };
-  EigByBlock<T> by_block{problem, spill(h_size), spill(z_size)};
+  EigByBlock<T> kernel{problem, spill(h_size), spill(z_size)};
   for (Range members : blocks({0, problem.a.count}, chunk)) {
-    by_block.problem = problem.slice(members);
-    launch(session.queue(), by_block);
+    kernel.problem = problem.slice(members);
+    launch(session.queue(), kernel);
   }
+}
+
+}  // namespace
+
+template <class T>
+void solve_eig_fused(Session& session, const EigProblem<T>& problem) {
+  session.begin_stage("fused");
+  const Index n = problem.a.rows;
+  if (n <= session.settings().thread_size && solve_by_teams<EigByThread>(session, problem, 1))
+    return;
+  if (n <= kLargestForWarp && solve_by_teams<EigByWarp>(session, problem, session.limits().lanes))
+    return;
+  solve_by_blocks(session, problem);
 }
 
 #define HYBRID_INSTANTIATE(T) template void solve_eig_fused(Session&, const EigProblem<T>&);
