@@ -90,17 +90,25 @@ class Substitution {
   // Gaussian elimination with complete pivoting. The block's diagonal entries are equal.
   HYBRID_KERNEL void solve_pair(int i) {
     const V diagonal = V(t_(i, i)) - lambda_;
-    const auto entry = [&](int r, int c) { return r == c ? diagonal : V(t_(i + r, i + c)); };
-    const int row = abs1(t_(i + 1, i)) > abs1(t_(i, i + 1));
-    const int col = abs1(diagonal) >= abs1(entry(row, 1 - row)) ? row : 1 - row;
-    const V pivot = entry(row, col), beside = entry(row, 1 - col);
-    const V multiplier = entry(1 - row, col) / pivot;
-    V second = divide(x_[i + 1 - row] - multiplier * x_[i + row],
-                      entry(1 - row, 1 - col) - multiplier * beside);
-    const int shift_before = shift;
-    const V first = divide(x_[i + row] - beside * second, pivot);
+    const T above = t_(i, i + 1), below = t_(i + 1, i);
+    const bool in_second_row = abs1(below) > abs1(above);
+    const V larger = in_second_row ? below : above, smaller = in_second_row ? above : below;
+    const bool on_diagonal = abs1(diagonal) >= abs1(larger);
+    const V pivot = on_diagonal ? diagonal : larger, beside = on_diagonal ? larger : diagonal;
+    const V multiplier = (on_diagonal ? smaller : diagonal) / pivot;
+    const V upper = x_[i], lower = x_[i + 1];
+    V in_pivot_row = in_second_row ? lower : upper;
+
+    int shift_before = shift;
+    V second = divide((in_second_row ? upper : lower) - multiplier * in_pivot_row,
+                      (on_diagonal ? diagonal : smaller) - multiplier * beside);
+    if (shift != shift_before)
+      in_pivot_row = times_power_of_two(in_pivot_row, shift - shift_before);
+    shift_before = shift;
+    const V first = divide(in_pivot_row - beside * second, pivot);
     if (shift != shift_before) second = times_power_of_two(second, shift - shift_before);
-    eliminate_pair(i, col == 0 ? first : second, col == 0 ? second : first);
+    const bool in_first_column = in_second_row != on_diagonal;
+    eliminate_pair(i, in_first_column ? first : second, in_first_column ? second : first);
   }
 
   HYBRID_KERNEL void eliminate(int i, V value) {
