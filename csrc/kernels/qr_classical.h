@@ -61,10 +61,13 @@ struct UnblockedQr {
       nominate(j, int(j), labels[offset + j], squares, mine && !survey.not_finite);
     });
 
+    // A step is a chain of latencies. A team with one column keeps its position at hand.
+    const bool one_each = cols.size() * teams.size() <= block.threads();
+    int held_place = int(cols.begin) + block.thread() / teams.size();
     Index done = 0;
     R least = 0;
     for (Index k = 0; k < tau.rows; ++k) {
-      const Candidate<R> pivot = election.decide(block);
+      const Candidate<R> pivot = election.decide(block, teams.size());
       if (k == 0 && tolerance > 0) least = tolerance * pivot.norm;
       // Once nothing is nominated, a block only keeps the grid's barriers.
       if (pivot.norm < 0 || (tolerance > 0 && pivot.norm <= least)) {
@@ -73,14 +76,22 @@ struct UnblockedQr {
       }
       done = k + 1;
       const T* const x = work.col(pivot.column).data;
-      const Reflection<T> h = reflect(x[k], tail[pivot.column]);
+      const T pivot_head = x[k];
+      const R pivot_tail = tail[pivot.column];
+      Reflection<T> h{0, 0, 0};
+      bool has_reflection = false;
       teams.for_each(cols, [&](Index j, bool mine) {
         const Label label = labels[offset + j];
-        const int place = mine ? pivot.moves(position[j], k) : 0, next = int(k) + 1;
+        const int place = mine ? pivot.moves(one_each ? held_place : position[j], k) : 0;
+        const int next = int(k) + 1;
+        held_place = place;
         const Range rows = only_if(place > k, {next, m});
         T* const y = work.col(j).data;
         const T head = place > k && teams.leads() ? y[k] : T(0);
-        const T dot = teams.reduce(head + conj(h.scale) * teams.partial_dot(x, y, rows));
+        const T partial = teams.partial_dot(x, y, rows);
+        // Only now, so that its loads and the product's overlap.
+        if (!has_reflection) h = reflect(pivot_head, pivot_tail), has_reflection = true;
+        const T dot = teams.reduce(head + conj(h.scale) * partial);
         const T step = -conj(h.tau) * dot, factor = step * h.scale;
         Squares squares;
         teams.zip(x, y, rows, [&](int i, T of_x, T of_y) {

@@ -65,15 +65,20 @@ class Election {
 
   HYBRID_KERNEL void nominate(Candidate<R> candidate) { mine_ = stronger(mine_, candidate); }
 
-  // A barrier for the block, and with several voters for the whole grid.
+  // A barrier for the block, and with several voters for the whole grid. If only every
+  // `spacing`-th thread nominates, which is a power of two, saying so saves shuffles.
   template <class Block>
-  HYBRID_KERNEL Candidate<R> decide(Block& block) {
+  HYBRID_KERNEL Candidate<R> decide(Block& block, int spacing = 1) {
     Candidate<R>* const of_warp = reinterpret_cast<Candidate<R>*>(block.shared());
-    Candidate<R> best = strongest_in_warp(block, mine_);
+    Candidate<R> best = mine_;
+    HYBRID_NO_UNROLL
+    for (int mask = Block::kLanes / 2; mask >= spacing; mask /= 2) {
+      best = stronger(best, shuffle_xor(block, best, mask));
+    }
     mine_ = {};
     if (block.lane() == 0) of_warp[block.warp()] = best;
     block.sync();
-    if (voters_ == 1 || block.warp() == 0) best = strongest_of(block, of_warp, block.warps());
+    if (voters_ == 1 || block.warp() == 0) best = strongest_of<1>(block, of_warp, block.warps());
     if (voters_ == 1) {
       block.sync();
       return best;
@@ -81,17 +86,13 @@ class Election {
     offset_ = voters_ - offset_;
     if (block.thread() == 0) ballots_[offset_ + voter_] = best;
     block.sync_grid();
-    return strongest_of(block, ballots_ + offset_, voters_);
+    // One round of loads serves 160 voters.
+    return strongest_of<5>(block, ballots_ + offset_, voters_);
   }
 
  private:
-  template <class Block>
-  HYBRID_KERNEL static Candidate<R> strongest_in_warp(Block& block, Candidate<R> mine) {
-    return reduce_warp(block, mine, [](Candidate<R> a, Candidate<R> b) { return stronger(a, b); });
-  }
-  template <class Block>
+  template <int kDepth, class Block>
   HYBRID_KERNEL static Candidate<R> strongest_of(Block& block, const Candidate<R>* all, int count) {
-    constexpr int kDepth = 5;  // loads in flight: one round for 160 voters
     Candidate<R> best;
     HYBRID_NO_UNROLL
     for (int first = block.lane(); first < count; first += kDepth * Block::kLanes) {
@@ -101,7 +102,7 @@ class Election {
         best = stronger(best, other);
       }
     }
-    return strongest_in_warp(block, best);
+    return reduce_warp(block, best, [](Candidate<R> a, Candidate<R> b) { return stronger(a, b); });
   }
 
   Candidate<R>* ballots_;
