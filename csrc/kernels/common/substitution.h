@@ -76,12 +76,14 @@ class Substitution {
   }
 
   HYBRID_KERNEL void solve_above(int end) {
-    while (end > 0) {
-      if (starts_pair<T>(t_, size_, end - 2)) {
-        solve_pair(end -= 2);
-      } else {
-        --end;
-        eliminate(end, divide(x_[end], V(t_(end, end)) - lambda_));
+    // Row by row even through a pair, so that threads with a vector each stay together. SYCL's CPU
+    // device also miscompiles a loop whose step differs between lanes.
+    HYBRID_NO_UNROLL
+    for (int i = end - 1; i >= 0; --i) {
+      if (starts_pair<T>(t_, size_, i)) {
+        solve_pair(i);
+      } else if (!starts_pair<T>(t_, size_, i - 1)) {
+        eliminate(i, divide(x_[i], V(t_(i, i)) - lambda_));
       }
     }
   }
