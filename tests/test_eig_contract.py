@@ -9,7 +9,6 @@ from hypothesis.extra.numpy import arrays
 
 import _hybrid_native as native
 import hybrid
-
 from hybrid._contract import check_eig, lapack_residual
 from tests.eig_matrices import lapack_test_types
 from tests.eig_support import (
