@@ -61,7 +61,7 @@ def eig(
         a: matrices of shape (..., n, n).
         left: also return the left eigenvectors u, for which uᴴ a = λ uᴴ.
         balance: first even out the norms of rows and columns. This helps the eigenvalues of
-            badly scaled matrices, but can spoil the residual of nearly triangular ones.
+            badly scaled matrices. Vectors that it spoils are found again, at twice the cost.
         broadening: regularises the eigenvectors' derivative, which does not exist at a repeated
             eigenvalue: 1/δ becomes conj(δ)/(|δ|² + broadening) for each eigenvalue gap δ.
             `matrix_function` needs no such change.
