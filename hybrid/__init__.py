@@ -3,6 +3,7 @@
 from hybrid import _install, _runtime
 from hybrid._backends import BackendError
 from hybrid._eig import EigResult, LeftRightEigResult, eig, eigvals
+from hybrid._eigh_jacobi import EighResult, eigh_jacobi
 from hybrid._install import install, uninstall
 from hybrid._lstsq import LstsqResult, lstsq
 from hybrid._matrix_equations import solve_sylvester, sqrtm
@@ -20,6 +21,7 @@ from hybrid._schur import HessenbergResult, SchurResult, SortedSchurResult, hess
 __all__ = [
     "BackendError",
     "EigResult",
+    "EighResult",
     "HessenbergResult",
     "LeftRightEigResult",
     "LstsqResult",
@@ -29,6 +31,7 @@ __all__ = [
     "SortedSchurResult",
     "TruncatedQRResult",
     "eig",
+    "eigh_jacobi",
     "eigvals",
     "hessenberg",
     "install",
