@@ -7,11 +7,19 @@
 #include "device/backend.h"
 
 // X(operation) for each target hybrid_<operation>_v1. Its handler is hybrid::ffi::<operation>.
-#define HYBRID_FOR_EACH_TARGET(X)                                                    \
-  X(eig)                                                                             \
-  X(hessenberg)                                                                      \
-  X(schur) X(reorder_schur) X(triangular_sylvester) X(triangular_sqrt) X(pivoted_qr) \
-      X(truncated_qr) X(form_q) X(leading_conditions)
+// clang-format off
+#define HYBRID_FOR_EACH_TARGET(X) \
+  X(eig) \
+  X(hessenberg) \
+  X(schur) \
+  X(reorder_schur) \
+  X(triangular_sylvester) \
+  X(triangular_sqrt) \
+  X(pivoted_qr) \
+  X(truncated_qr) \
+  X(form_q) \
+  X(leading_conditions)
+// clang-format on
 
 namespace hybrid {
 

@@ -92,8 +92,7 @@ class MultishiftQr {
 
   // Queues this round's sweeps over `block`. Returns where their shifts are to go on the device.
   Range plan_sweeps(Range block, const cpu::Deflation<T>& deflation, In<T> window) {
-    // A window that deflated most of its rows has few shifts, and the next is likely to deflate
-    // too.
+    // A window that deflated most of its rows has few shifts, and the next may do as well.
     const bool next_window_suffices =
         deflation.deflated > 0 &&
         (block.size() <= deflation_size_ || 5 * deflation.deflated > 3 * window.rows);
@@ -119,8 +118,7 @@ class MultishiftQr {
     return pairs;
   }
 
-  // The sweeps in flight for which the oldest reaches the window just when the host is ready for
-  // it.
+  // The sweeps in flight for which the oldest reaches the window just as the host is ready.
   Index useful_depth(Index rows) const {
     const Index ticks_per_round = settings_.overlap_ticks + schedule_.ticks_to_pass(shifts_.rows);
     const Index ticks_on_the_way =
