@@ -2,11 +2,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "cpu_lapack/fortran.h"
-#include "cpu_lapack/worker_pool.h"
-#include "ffi/call.h"
-#include "ffi/dispatch.h"
-#include "ffi/loader.h"
+#include "api/control.h"
 
 namespace hybrid {
 namespace {
@@ -21,7 +17,7 @@ void load_lapack(const py::dict& blas, const py::dict& lapack, int integer_bytes
       routines[name.cast<std::string>()] = capsule.cast<py::capsule>().get_pointer();
     }
   }
-  cpu::load_routines(std::move(routines), integer_bytes);
+  control::load_lapack(std::move(routines), integer_bytes);
 }
 
 py::dict handlers_of(const Plugin& plugin) {
@@ -40,10 +36,10 @@ void define_backends(py::module_& module) {
       .def_property_readonly("handlers", handlers_of)
       .def("describe_device",
            [](const Plugin& plugin) { return plugin.find_device(nullptr).description(); });
-  module.def("host_backend", ffi::load_host_plugin, py::return_value_policy::reference);
-  module.def("load_backend", ffi::load_plugin, "path"_a, py::return_value_policy::reference);
+  module.def("host_backend", control::host_backend, py::return_value_policy::reference);
+  module.def("load_backend", control::load_backend, "path"_a, py::return_value_policy::reference);
   module.attr("JAXLIB_VERSION") = HYBRID_JAXLIB_VERSION;
-  module.attr("FFI_VERSION") = ffi::api_version();
+  module.attr("FFI_VERSION") = control::ffi_version();
   module.attr("FINGERPRINT") = hybrid_plugin()->fingerprint;
 }
 
@@ -55,11 +51,11 @@ void define_tuning(py::module_& module) {
                        std::map<std::string, Index> parameters) {
              return TuningRule{backend,   operation,   dtypes,
                                min_size,  max_size,    min_batch,
-                               max_batch, max_entries, {parse_method(method), parameters}};
+                               max_batch, max_entries, {control::parse_method(method), parameters}};
            }),
            "backend"_a, "operation"_a, "dtypes"_a, "min_size"_a, "max_size"_a, "min_batch"_a,
            "max_batch"_a, "max_entries"_a, "method"_a, "parameters"_a);
-  module.def("set_tuning", set_tuning, "rules"_a);
+  module.def("set_tuning", control::set_tuning, "rules"_a);
 
   py::dict parameters;
   for (const Parameter& p : kParameters) parameters[p.name] = py::make_tuple(p.least, p.most);
@@ -77,11 +73,9 @@ PYBIND11_MODULE(_hybrid_native, module) {
   define_backends(module);
   define_tuning(module);
   module.def("load_lapack", load_lapack, "blas"_a, "lapack"_a, "integer_bytes"_a);
-  module.def("available_cores", cpu::available_cores);
-  module.def("set_log", [](bool on) { ffi::log_every_call = on; }, "on"_a);
-  module.def(
-      "fail_operation", [](long countdown) { return fault_countdown.exchange(countdown); },
-      "countdown"_a);
+  module.def("available_cores", control::available_cores);
+  module.def("set_log", control::set_log, "on"_a);
+  module.def("fail_operation", control::fail_operation, "countdown"_a);
 }
 
 }  // namespace hybrid

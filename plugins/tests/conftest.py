@@ -29,8 +29,7 @@ class Site:
         subprocess.run([*pip, "--target", self.folder, *map(_wheel, names)], check=True)
 
     def library(self, name):
-        pattern = "_hybrid_native*.so" if name == "core" else f"hybrid_{name}/*.so"
-        (found,) = self.folder.glob(pattern)
+        (found,) = self.folder.glob(f"hybrid_{name}/*.so")
         return found
 
     def run(self, code, **variables):

@@ -58,7 +58,8 @@ def test_core_runs_outside_the_checkout(site):
 
 def test_core_has_no_gpu_code_and_needs_no_gpu_library(site):
     site.install("core")
-    assert list(site.folder.rglob("*.so*")) == [site.library("core")]
+    (module,) = site.folder.glob("_hybrid_native*.so")
+    assert set(site.folder.rglob("*.so*")) == {module, site.library("core")}
     for name in needed_libraries(site.library("core")):
         assert re.match(r"(libstdc\+\+|libgcc_s|libc|libm|libdl|libpthread|ld-linux.*)\.so", name)
     assert not re.search(

@@ -36,7 +36,7 @@ def run_check(backend, tmp_path_factory):
     )
 
     if backend == "cpu":
-        library = _hybrid_native.__file__
+        library = Path(_hybrid_native.__file__).with_name("hybrid_core") / "libhybrid.so"
     else:
         library = importlib.import_module(f"hybrid_{backend}").library_path()
     plugin = ctypes.CFUNCTYPE(ctypes.c_void_p)(("hybrid_plugin", ctypes.CDLL(library)))()

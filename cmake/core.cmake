@@ -1,0 +1,28 @@
+# The target hybrid_core: the solvers, runtime, FFI and host back end as objects, with no Python in
+# them. Whatever links it can include the core's headers.
+include("${CMAKE_CURRENT_LIST_DIR}/backend.cmake")
+find_package(Threads REQUIRED)
+
+function(ask_python variable code)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "${code}" OUTPUT_VARIABLE answer
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${variable} "${answer}" PARENT_SCOPE)
+endfunction()
+
+set(HYBRID_XLA_INCLUDE "" CACHE PATH "The folder that holds xla/ffi/api; by default jaxlib's")
+if(NOT HYBRID_XLA_INCLUDE)
+  if(NOT Python_Interpreter_FOUND)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  endif()
+  ask_python(HYBRID_XLA_INCLUDE "import jaxlib; print(jaxlib.__path__[0] + '/include')")
+endif()
+
+set(patterns cpu_lapack csrc/api csrc/backends/host csrc/ffi csrc/runtime csrc/solvers)
+list(TRANSFORM patterns REPLACE ".+" "${HYBRID_ROOT}/\\0/*.cpp")
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
+add_library(hybrid_core OBJECT ${core_sources})
+hybrid_add_backend(hybrid_core host cpp)
+target_include_directories(hybrid_core PUBLIC "${HYBRID_ROOT}/csrc" "${HYBRID_ROOT}")
+target_include_directories(hybrid_core SYSTEM PUBLIC "${HYBRID_XLA_INCLUDE}")
+target_compile_options(hybrid_core PRIVATE -ffp-contract=fast -fno-math-errno)
+target_link_libraries(hybrid_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,23 @@
+#include "api/control.h"
+
+#include "cpu_lapack/fortran.h"
+#include "cpu_lapack/worker_pool.h"
+#include "ffi/call.h"
+#include "ffi/dispatch.h"
+
+namespace hybrid::control {
+
+void load_lapack(std::unordered_map<std::string, void*> routines, int integer_bytes) {
+  cpu::load_routines(std::move(routines), integer_bytes);
+}
+const Plugin& host_backend() { return ffi::load_host_plugin(); }
+const Plugin& load_backend(const std::string& path) { return ffi::load_plugin(path); }
+std::pair<int, int> ffi_version() { return ffi::api_version(); }
+
+Method parse_method(const std::string& name) { return hybrid::parse_method(name); }
+void set_tuning(std::vector<TuningRule> rules) { hybrid::set_tuning(std::move(rules)); }
+void set_log(bool on) { ffi::log_every_call = on; }
+int available_cores() { return cpu::available_cores(); }
+long fail_operation(long countdown) { return fault_countdown.exchange(countdown); }
+
+}  // namespace hybrid::control
