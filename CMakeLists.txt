@@ -14,6 +14,7 @@ target_link_libraries(hybrid PRIVATE hybrid_core)
 target_link_options(hybrid PRIVATE LINKER:-Bsymbolic LINKER:-z,nodelete LINKER:--no-undefined
                     "LINKER:--version-script=${HYBRID_ROOT}/cmake/core.map")
 install(TARGETS hybrid LIBRARY DESTINATION hybrid_core)
+install(FILES csrc/api/hybrid.h DESTINATION hybrid_core/include)
 
 if(HYBRID_PYTHON)
   ask_python(pybind11_ROOT "import pybind11; print(pybind11.get_cmake_dir())")
@@ -28,4 +29,5 @@ if(HYBRID_PYTHON)
   # Unlike a RUNPATH, an RPATH goes before LD_LIBRARY_PATH, which may hold another build.
   target_link_options(_hybrid_native PRIVATE LINKER:--disable-new-dtags)
   install(TARGETS _hybrid_native LIBRARY DESTINATION .)
+  install(DIRECTORY csrc/python/hybrid_core DESTINATION . PATTERN __pycache__ EXCLUDE)
 endif()

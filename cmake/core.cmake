@@ -17,6 +17,12 @@ if(NOT HYBRID_XLA_INCLUDE)
   ask_python(HYBRID_XLA_INCLUDE "import jaxlib; print(jaxlib.__path__[0] + '/include')")
 endif()
 
+# Without Python, the core reads the package's tuning table from itself.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${HYBRID_ROOT}/hybrid/tuning.yaml")
+file(READ "${HYBRID_ROOT}/hybrid/tuning.yaml" table)
+file(CONFIGURE OUTPUT "${HYBRID_GENERATED}/package_table.h" @ONLY
+     CONTENT "#pragma once\ninline constexpr char kPackageTable[] = R\"yaml(@table@)yaml\";\n")
+
 set(patterns cpu_lapack csrc/api csrc/backends/host csrc/ffi csrc/runtime csrc/solvers)
 list(TRANSFORM patterns REPLACE ".+" "${HYBRID_ROOT}/\\0/*.cpp")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})

@@ -1,5 +1,6 @@
 #include "cpu_lapack/fortran.h"
 
+#include <atomic>
 #include <mutex>
 
 #include "cpu_lapack/environment.h"
@@ -8,32 +9,35 @@ namespace hybrid::cpu {
 namespace {
 
 struct Library {
-  std::unordered_map<std::string, void*> routines;
+  FindRoutine find;
   int integer_bytes;
 };
 // Never destroyed: a solve may still run while the process exits.
-const Library* library = nullptr;
+std::atomic<const Library*> loaded{nullptr};
+
+const Library& library() {
+  if (const Library* current = loaded.load()) return *current;
+  throw std::logic_error("LAPACK has not been loaded; call hybrid_load_lapack");
+}
 
 }  // namespace
 
-void load_routines(std::unordered_map<std::string, void*> routines, int integer_bytes) {
+void load_routines(FindRoutine find, int integer_bytes) {
   if (integer_bytes != 4 && integer_bytes != 8) {
     throw std::invalid_argument("LAPACK's integers must have 4 or 8 bytes");
   }
   static std::once_flag once;
   std::call_once(once, [&] {
-    SerialBlas::locate(routines.at("dgemm"));
-    library = new Library{std::move(routines), integer_bytes};
+    SerialBlas::locate(find("dgemm"));
+    loaded = new Library{std::move(find), integer_bytes};
   });
 }
 
 void* find_routine(const std::string& name) {
-  if (library == nullptr) throw std::logic_error("LAPACK has not been loaded");
-  const auto found = library->routines.find(name);
-  if (found == library->routines.end()) throw std::runtime_error("this LAPACK has no " + name);
-  return found->second;
+  if (void* const address = library().find(name)) return address;
+  throw std::runtime_error("this LAPACK has no " + name);
 }
 
-int integer_bytes() { return library->integer_bytes; }
+int integer_bytes() { return library().integer_bytes; }
 
 }  // namespace hybrid::cpu

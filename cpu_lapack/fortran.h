@@ -1,15 +1,19 @@
 // Calls into a BLAS and LAPACK that are given at run time.
 #pragma once
 
+#include <functional>
 #include <string>
-#include <unordered_map>
+#include <utility>
 
 #include "device/backend.h"
 
 namespace hybrid::cpu {
 
-// `routines` maps names such as "dgemm" to their addresses. Only the first call has an effect.
-void load_routines(std::unordered_map<std::string, void*> routines, int integer_bytes);
+// From a name such as "dgemm" to the routine's address, or null.
+using FindRoutine = std::function<void*(const std::string& name)>;
+
+// Only the first call has an effect.
+void load_routines(FindRoutine find, int integer_bytes);
 void* find_routine(const std::string& name);
 // The width of the library's integers, which matters for arrays of them.
 int integer_bytes();
@@ -25,11 +29,18 @@ class Routine {
 
   template <class Result = void, class... Arguments>
   Result call(Arguments... arguments) const {
-    using Function = Result (*)(decltype(reference(arguments))...);
-    return reinterpret_cast<Function>(address_)(reference(arguments)...);
+    constexpr std::size_t kLetters = (std::size_t(std::is_same_v<Arguments, char>) + ... + 0);
+    return call_with_lengths<Result>(std::make_index_sequence<kLetters>(), reference(arguments)...);
   }
 
  private:
+  // Fortran takes the length of each string after the other arguments. C wrappers ignore them.
+  template <class Result, std::size_t... kLetters, class... References>
+  Result call_with_lengths(std::index_sequence<kLetters...>, References... references) const {
+    using Function = Result (*)(References..., decltype(kLetters)...);
+    return reinterpret_cast<Function>(address_)(references..., (0 * kLetters + 1)...);
+  }
+
   // The first half of an Index serves as a 32-bit integer.
   static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 

@@ -4,6 +4,7 @@ from hybrid import _install, _runtime
 from hybrid._backends import BackendError
 from hybrid._eig import EigResult, LeftRightEigResult, eig, eigvals
 from hybrid._eigh_jacobi import EighResult, eigh_jacobi
+from hybrid._export import export
 from hybrid._install import install, uninstall
 from hybrid._lstsq import LstsqResult, lstsq
 from hybrid._matrix_equations import solve_sylvester, sqrtm
@@ -33,6 +34,7 @@ __all__ = [
     "eig",
     "eigh_jacobi",
     "eigvals",
+    "export",
     "hessenberg",
     "install",
     "lstsq",

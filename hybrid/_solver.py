@@ -32,6 +32,10 @@ def _check_dtype(function: str, dtype: np.dtype) -> None:
         )
 
 
+def target_name(operation: str) -> str:
+    return f"hybrid_{operation}_v1"
+
+
 class Solver:
     """A primitive for the target `hybrid_<operation>_v1`, on every platform.
 
@@ -56,7 +60,7 @@ class Solver:
         dtypes: Callable[..., Sequence[Any]],
         aliases: Mapping[int, int] | None = None,
     ) -> None:
-        self.target = f"hybrid_{operation}_v1"
+        self.target = target_name(operation)
         self._aliases = aliases
         self.primitive = _jax_private.linalg_primitive(
             lambda *avals, options, **attributes: dtypes(*(x.dtype for x in avals), **attributes),

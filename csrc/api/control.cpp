@@ -1,5 +1,6 @@
 #include "api/control.h"
 
+#include "api/tuning_table.h"
 #include "cpu_lapack/fortran.h"
 #include "cpu_lapack/worker_pool.h"
 #include "ffi/call.h"
@@ -8,7 +9,10 @@
 namespace hybrid::control {
 
 void load_lapack(std::unordered_map<std::string, void*> routines, int integer_bytes) {
-  cpu::load_routines(std::move(routines), integer_bytes);
+  const auto find = [routines = std::move(routines)](const std::string& name) {
+    return routines.count(name) ? routines.at(name) : nullptr;
+  };
+  cpu::load_routines(find, integer_bytes);
 }
 const Plugin& host_backend() { return ffi::load_host_plugin(); }
 const Plugin& load_backend(const std::string& path) { return ffi::load_plugin(path); }
@@ -16,6 +20,10 @@ std::pair<int, int> ffi_version() { return ffi::api_version(); }
 
 Method parse_method(const std::string& name) { return hybrid::parse_method(name); }
 void set_tuning(std::vector<TuningRule> rules) { hybrid::set_tuning(std::move(rules)); }
+std::vector<TuningRule> read_tuning_tables() { return hybrid::read_tuning_tables(); }
+void set_defaults(ffi::DefaultAttributes attributes) {
+  ffi::set_default_attributes(std::move(attributes));
+}
 void set_log(bool on) { ffi::log_every_call = on; }
 int available_cores() { return cpu::available_cores(); }
 long fail_operation(long countdown) { return fault_countdown.exchange(countdown); }

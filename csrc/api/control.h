@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "ffi/defaults.h"
 #include "ffi/loader.h"
 #include "runtime/settings.h"
 
@@ -18,6 +19,9 @@ std::pair<int, int> ffi_version();
 
 Method parse_method(const std::string& name);
 void set_tuning(std::vector<TuningRule> rules);
+// As the C interface reads them.
+std::vector<TuningRule> read_tuning_tables();
+void set_defaults(ffi::DefaultAttributes attributes);
 void set_log(bool on);
 int available_cores();
 // Returns what was left of the previous countdown.

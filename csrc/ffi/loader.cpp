@@ -49,11 +49,16 @@ const Plugin& load_plugin(const std::string& path) {
   return admit(plugin);
 }
 
-const Plugin& loaded_plugin(const std::string& name) {
+const Plugin* find_plugin(const std::string& name) {
   const std::lock_guard lock(loaded().mutex);
   for (const Plugin* plugin : loaded().plugins) {
-    if (plugin->name == name) return *plugin;
+    if (plugin->name == name) return plugin;
   }
+  return nullptr;
+}
+
+const Plugin& loaded_plugin(const std::string& name) {
+  if (const Plugin* plugin = find_plugin(name)) return *plugin;
   throw std::invalid_argument("the back end \"" + name + "\" is not loaded; install its plugin");
 }
 

@@ -13,6 +13,8 @@ class PluginMismatch : public std::runtime_error {
 const Plugin& load_host_plugin();
 const Plugin& load_plugin(const std::string& path);
 
+// Null if no back end of that name has been loaded.
+const Plugin* find_plugin(const std::string& name);
 // Throws if no back end of that name has been loaded.
 const Plugin& loaded_plugin(const std::string& name);
 

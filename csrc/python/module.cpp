@@ -43,6 +43,19 @@ void define_backends(py::module_& module) {
   module.attr("FINGERPRINT") = hybrid_plugin()->fingerprint;
 }
 
+// Each as TuningRule's arguments.
+py::list read_tuning_tables() {
+  py::list rules;
+  for (const TuningRule& rule : control::read_tuning_tables()) {
+    const Method method = rule.choices.method;
+    rules.append(py::make_tuple(
+        rule.backend, rule.operation, py::tuple(py::cast(rule.dtypes)), rule.min_size,
+        rule.max_size, rule.min_batch, rule.max_batch, rule.max_entries,
+        method == Method::automatic ? "" : kMethodNames[int(method)], rule.choices.parameters));
+  }
+  return rules;
+}
+
 void define_tuning(py::module_& module) {
   py::class_<TuningRule>(module, "TuningRule")
       .def(py::init([](std::string backend, std::string operation, std::vector<std::string> dtypes,
@@ -56,6 +69,8 @@ void define_tuning(py::module_& module) {
            "backend"_a, "operation"_a, "dtypes"_a, "min_size"_a, "max_size"_a, "min_batch"_a,
            "max_batch"_a, "max_entries"_a, "method"_a, "parameters"_a);
   module.def("set_tuning", control::set_tuning, "rules"_a);
+  module.def("read_tuning_tables", read_tuning_tables);
+  module.def("set_defaults", control::set_defaults, "attributes"_a);
 
   py::dict parameters;
   for (const Parameter& p : kParameters) parameters[p.name] = py::make_tuple(p.least, p.most);

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import _hybrid_native
-
 pytestmark = pytest.mark.contract
 
 HERE = Path(__file__).parent
@@ -35,10 +33,8 @@ def run_check(backend, tmp_path_factory):
         ("run_check", ctypes.CDLL(str(built)))
     )
 
-    if backend == "cpu":
-        library = Path(_hybrid_native.__file__).with_name("hybrid_core") / "libhybrid.so"
-    else:
-        library = importlib.import_module(f"hybrid_{backend}").library_path()
+    package = "hybrid_core" if backend == "cpu" else f"hybrid_{backend}"
+    library = importlib.import_module(package).library_path()
     plugin = ctypes.CFUNCTYPE(ctypes.c_void_p)(("hybrid_plugin", ctypes.CDLL(library)))()
     return lambda name: run(plugin, name.encode()).decode()
 

@@ -1,0 +1,23 @@
+"""Where hybrid's C header and core library are. Importing this loads neither them nor JAX."""
+
+import importlib.util
+from pathlib import Path
+
+
+def include_path() -> str:
+    """The folder that holds hybrid.h."""
+    return str(Path(__file__).with_name("include"))
+
+
+def library_path() -> str:
+    """The core's library, which is also the CPU back end's."""
+    return str(Path(__file__).with_name("libhybrid.so"))
+
+
+def lapack_path() -> str:
+    """A library for hybrid_load_lapack: the one in SciPy's wheel, else the system's name."""
+    scipy = importlib.util.find_spec("scipy")
+    if scipy and scipy.origin:
+        for library in Path(scipy.origin).parents[1].glob("scipy.libs/lib*openblas*.so"):
+            return str(library)
+    return "liblapack.so.3"
