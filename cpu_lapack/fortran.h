@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "device/backend.h"
+#include "runtime/fault.h"
 
 namespace hybrid::cpu {
 
@@ -29,6 +30,7 @@ class Routine {
 
   template <class Result = void, class... Arguments>
   Result call(Arguments... arguments) const {
+    fault_point("a call to LAPACK or BLAS");
     constexpr std::size_t kLetters = (std::size_t(std::is_same_v<Arguments, char>) + ... + 0);
     return call_with_lengths<Result>(std::make_index_sequence<kLetters>(), reference(arguments)...);
   }

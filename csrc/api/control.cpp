@@ -28,4 +28,15 @@ void set_log(bool on) { ffi::log_every_call = on; }
 int available_cores() { return cpu::available_cores(); }
 long fail_operation(long countdown) { return fault_countdown.exchange(countdown); }
 
+std::map<std::string, Index> usage() {
+  const cpu::ThreadCounts threads = cpu::thread_counts();
+  const EquipmentCounts equipment = equipment_counts();
+  return {{"workspace_bytes", allocated_bytes(Memory::device)},
+          {"pinned_bytes", allocated_bytes(Memory::pinned)},
+          {"queue_sets", equipment.made},
+          {"queue_sets_in_use", equipment.leased},
+          {"workers", threads.workers},
+          {"most_computing", threads.most_computing}};
+}
+
 }  // namespace hybrid::control

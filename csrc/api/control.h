@@ -26,6 +26,8 @@ void set_log(bool on);
 int available_cores();
 // Returns what was left of the previous countdown.
 long fail_operation(long countdown);
+// What the runtime holds now, by name.
+std::map<std::string, Index> usage();
 
 }  // namespace hybrid::control
 #pragma GCC visibility pop

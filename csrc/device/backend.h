@@ -108,6 +108,8 @@ class Device {
 
   virtual std::string description() const = 0;
   virtual Limits limits() const = 0;
+  // All that the device has, whether free or not.
+  virtual Index memory_bytes() const = 0;
   virtual void activate() = 0;
   // Aligned to 256 bytes.
   virtual void* allocate(Memory memory, std::size_t bytes) = 0;

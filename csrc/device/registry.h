@@ -21,7 +21,10 @@
 
 namespace hybrid {
 
-using Launcher = void (*)(Queue& queue, const Grid& grid, const void* kernel);
+struct Launcher {
+  void (*run)(Queue& queue, const Grid& grid, const void* kernel);
+  std::size_t kernel_bytes;
+};
 
 inline std::unordered_map<std::string_view, Launcher>& launchers() {
   static auto* const by_name = new std::unordered_map<std::string_view, Launcher>;
@@ -32,7 +35,7 @@ inline std::unordered_map<std::string_view, Launcher>& launchers() {
 inline void launch_by_name(Queue& queue, const char* name, const Grid& grid, const void* kernel) {
   const auto found = launchers().find(name);
   if (found == launchers().end()) throw std::logic_error(std::string("no kernel is named ") + name);
-  found->second(queue, grid, kernel);
+  found->second.run(queue, grid, kernel);
 }
 
 // The threads that a block really gets.
@@ -57,9 +60,10 @@ struct KernelExport {
   template <class K>
   static void add() {
     static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 1024);
-    launchers()[kernel_name<K>()] = [](Queue& queue, const Grid& grid, const void* kernel) {
+    const auto run = [](Queue& queue, const Grid& grid, const void* kernel) {
       run_kernel(queue, grid, *static_cast<const K*>(kernel));
     };
+    launchers()[kernel_name<K>()] = {run, sizeof(K)};
   }
 };
 

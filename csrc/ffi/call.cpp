@@ -4,8 +4,10 @@
 #include <cstdio>
 
 #include "cpu_lapack/environment.h"
-#include "cpu_lapack/worker_pool.h"
 #include "ffi/loader.h"
+#include "ffi/needs.h"
+#include "runtime/errors.h"
+#include "runtime/process.h"
 
 namespace hybrid::ffi {
 namespace {
@@ -64,7 +66,13 @@ Session& Call::start(std::size_t operand_count, std::size_t result_count) {
   const bool redirected =
       plugin == hybrid_plugin() && !backend.empty() && backend != "auto" && backend != plugin->name;
   solver_ = redirected ? &loaded_plugin(backend) : plugin;
+  const bool on_host = solver_ == hybrid_plugin();
+  if (!on_host) check_devices_usable();
+  core_.emplace(on_host ? cpu::Role::computes : cpu::Role::drives_device);
   session_.emplace(solver_->find_device(stream), stream, scratch, settings());
+  if (!on_host) note_device_started();
+  needs_ = memory_needs(*this, *session_, redirected);
+  check_room(session_->device(), needs_);
   if (redirected) move_arrays_to_device();
   return *session_;
 }
@@ -97,16 +105,32 @@ void Call::finish() {
       long(session_->pinned_bytes()));
 }
 
-void Call::run(void (*handler)(Call&)) {
-  const cpu::GradualUnderflow underflow;
-  const cpu::SerialBlas serial_blas;
+void Call::fail() {
+  const char* const stage = session_ ? session_->report().stage() : "setup";
+  session_.reset();
+  core_.reset();
   try {
+    rethrow_in_stage(stage);
+  } catch (const StageError& error) {
+    const std::string message = std::string("hybrid: ") + operation + " failed in stage " +
+                                error.stage + ": " + error.what();
+    if (!error.out_of_memory) throw std::runtime_error(message);
+    throw OutOfMemory(message + describe(needs_));
+  }
+}
+
+void Call::run(void (*handler)(Call&)) {
+  std::optional<ActiveCall> active;
+  try {
+    active.emplace();
+    const cpu::GradualUnderflow underflow;
+    const cpu::SerialBlas serial_blas;
     handler(*this);
     finish();
-  } catch (const std::exception& error) {
-    const char* const stage = session_ ? session_->report().stage() : "setup";
-    throw std::runtime_error(std::string("hybrid: ") + operation + " failed in stage " + stage +
-                             ": " + error.what());
+    session_.reset();
+    core_.reset();
+  } catch (const std::exception&) {
+    fail();
   }
 }
 

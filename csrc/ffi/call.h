@@ -5,7 +5,9 @@
 #include <optional>
 #include <variant>
 
+#include "cpu_lapack/worker_pool.h"
 #include "ffi/plugin.h"
+#include "runtime/memory.h"
 #include "runtime/session.h"
 
 namespace hybrid::ffi {
@@ -69,7 +71,8 @@ class Call {
     return view<T>(results[i], dims);
   }
 
-  // Runs a handler, and prints the log line. A failure is rethrown with the stage's name.
+  // Runs a handler, and prints the log line. A failure is rethrown with the stage's name, as
+  // OutOfMemory if that is its cause.
   void run(void (*handler)(Call&));
 
  private:
@@ -83,9 +86,12 @@ class Call {
   Settings settings() const;
   void move_arrays_to_device();
   void finish();
+  [[noreturn]] void fail();
 
   Shape shape_{};
   const Plugin* solver_ = nullptr;
+  MemoryNeeds needs_;
+  std::optional<cpu::CoreClaim> core_;
   std::optional<Session> session_;
   // Where the results go when a call on the CPU runs through another back end.
   std::vector<void*> host_results_;

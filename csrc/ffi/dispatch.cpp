@@ -3,6 +3,7 @@
 
 #include "ffi/call.h"
 #include "ffi/defaults.h"
+#include "runtime/errors.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace hybrid::ffi {
@@ -60,9 +61,7 @@ Arena::Source scratch_source(xf::ScratchAllocator& scratch) {
   return [&scratch](Index bytes) {
     // XLA refuses to promise more than 16 bytes of alignment.
     const std::optional<void*> memory = scratch.Allocate(bytes + Arena::kAlignment);
-    if (!memory)
-      throw std::runtime_error("out of device memory: cannot allocate " + std::to_string(bytes) +
-                               " bytes of workspace");
+    if (!memory) throw OutOfMemory("out of device memory: XLA cannot allocate " + size_text(bytes));
     const auto aligned = round_up(reinterpret_cast<std::uintptr_t>(*memory), Arena::kAlignment);
     // The allocator frees it when the handler returns.
     return std::shared_ptr<char>(reinterpret_cast<char*>(aligned), [](char*) {});
@@ -87,6 +86,8 @@ xf::Error serve(const Plugin& plugin, const Target& target, void* stream,
     add_default_attributes(call);
     call.run(target.handler);
     return xf::Error::Success();
+  } catch (const OutOfMemory& error) {
+    return xf::Error(xf::ErrorCode::kResourceExhausted, error.what());
   } catch (const std::exception& error) {
     return xf::Error::Internal(error.what());
   }

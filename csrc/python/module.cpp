@@ -91,6 +91,7 @@ PYBIND11_MODULE(_hybrid_native, module) {
   module.def("available_cores", control::available_cores);
   module.def("set_log", control::set_log, "on"_a);
   module.def("fail_operation", control::fail_operation, "countdown"_a);
+  module.def("usage", control::usage);
 }
 
 }  // namespace hybrid

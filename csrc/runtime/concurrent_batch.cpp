@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "cpu_lapack/worker_pool.h"
+#include "runtime/errors.h"
 
 namespace hybrid {
 
@@ -13,6 +14,7 @@ void solve_concurrently(Session& session, Index count, Index workspace_bytes,
     for (Index i = next++; i < count; i = next++) {
       const Session::Scope scope(where);
       solve(where, i);
+      cpu::share_core();
     }
   };
   const Index workers =
@@ -36,9 +38,15 @@ void solve_concurrently(Session& session, Index count, Index workspace_bytes,
     if (next >= count) return;
     Session worker(session.device(), nullptr, borrow_workspace, of_worker);
     worker.use_one_queue();
-    work(worker);
-    worker.queue().synchronize();
-    worker.finish();
+    worker.begin_stage("batch");
+    try {
+      work(worker);
+      worker.queue().synchronize();
+      worker.finish();
+    } catch (...) {
+      next = count;
+      rethrow_in_stage(worker.report().stage());
+    }
   });
 }
 

@@ -1,20 +1,17 @@
-// Failures on demand, so that tests can reach every error path.
+// The points at which a solve can fail. Tests make it fail there, and an exit stops it there.
 #pragma once
 
 #include <atomic>
-#include <stdexcept>
-#include <string>
 
 namespace hybrid {
 
-// The fallible operation that takes this from one to zero throws.
+// The fallible operation that takes this from one to zero throws. While it is negative, all do.
 inline std::atomic<long> fault_countdown{0};
 
+void count_down_to_fault(const char* operation);
+
 inline void fault_point(const char* operation) {
-  long left = fault_countdown.load(std::memory_order_relaxed);
-  while (left > 0 && !fault_countdown.compare_exchange_weak(left, left - 1)) {
-  }
-  if (left == 1) throw std::runtime_error(std::string("injected failure in ") + operation);
+  if (fault_countdown.load(std::memory_order_relaxed) != 0) count_down_to_fault(operation);
 }
 
 }  // namespace hybrid

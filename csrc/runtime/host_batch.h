@@ -8,6 +8,12 @@
 
 namespace hybrid {
 
+// How many members of a batch are on the host at one time.
+Index host_chunk(const Session& session, Index batch_count, Index member_bytes);
+// Calls solve(a host session, i) for each i below `count`, which is a chunk's.
+void spread_over_host(const Session& session, Index count, Index batch_count,
+                      const std::function<void(Session&, Index)>& solve);
+
 // Host memory that stands in for some members of a batch on the device. A batch of const entries is
 // an input, and any other an output.
 template <class T>
@@ -21,6 +27,7 @@ class HostMirror {
     if (flat.rows * flat.cols * Index(sizeof(T)) <= kMostPinnedBytes) {
       memory = session.pinned_matrix<Entry>(flat.rows, flat.cols);
     } else {
+      fault_point("an allocation");
       ordinary_.reset(new Entry[flat.rows * flat.cols]);
       memory = dense(ordinary_.get(), flat.rows, flat.cols);
     }
@@ -47,30 +54,16 @@ class HostMirror {
 // Calls solve(host session, member i of each batch...) for every i, on matrices in host memory.
 template <class Solve, class First, class... Rest>
 void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest>... rest) {
-  constexpr Index kChunkBytes = 32 << 20;
-  const int threads = session.settings().host_threads;
   const Index member_bytes =
       first.rows * first.cols * sizeof(First) + (0 + ... + (rest.rows * rest.cols * sizeof(Rest)));
-  const Index chunk_size = max(kChunkBytes / max(member_bytes, 1), threads);
-
-  Settings of_worker = session.settings();
-  of_worker.host_threads = int(max(threads / max(first.count, 1), 1));
-  of_worker.log = false;
-
   session.begin_stage("host");
-  for (Range chunk : blocks({0, first.count}, session.on_host() ? first.count : chunk_size)) {
+  for (Range chunk : blocks({0, first.count}, host_chunk(session, first.count, member_bytes))) {
     const Session::Scope scope(session);
     const std::tuple mirrors{HostMirror(session, first.slice(chunk)),
                              HostMirror(session, rest.slice(chunk))...};
     session.queue().synchronize();
-    const Index share = ceil_div(chunk.size(), 8 * threads);
-    cpu::parallel_for(ceil_div(chunk.size(), share), threads, [&](Index piece) {
-      Session worker(of_worker);
-      const Range members = Range{0, chunk.size()}.piece(piece, share);
-      for (Index i = members.begin; i < members.end; ++i) {
-        const Session::Scope member_scope(worker);
-        std::apply([&](const auto&... mirror) { solve(worker, mirror[i]...); }, mirrors);
-      }
+    spread_over_host(session, chunk.size(), first.count, [&](Session& worker, Index i) {
+      std::apply([&](const auto&... mirror) { solve(worker, mirror[i]...); }, mirrors);
     });
     std::apply([](const auto&... mirror) { (mirror.write_back(), ...); }, mirrors);
   }

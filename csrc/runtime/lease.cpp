@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <mutex>
 
+#include "runtime/fault.h"
+#include "runtime/memory.h"
+
 namespace hybrid {
 namespace {
 
@@ -10,7 +13,9 @@ constexpr Index kLeastPinnedChunk = 1 << 20;
 
 struct Pool {
   std::mutex mutex;
+  // It has room for all that were made, so that returning one cannot fail.
   std::vector<Equipment*> unused;
+  Index made = 0;
 };
 
 // Never destroyed: at exit, a vendor's runtime may be gone before we are.
@@ -20,13 +25,6 @@ Pool& pool() {
 }
 
 }  // namespace
-
-Arena::Source memory_source(Device& device, Memory memory) {
-  return [&device, memory](Index bytes) {
-    return std::shared_ptr<char>(static_cast<char*>(device.allocate(memory, bytes)),
-                                 [&device, memory](char* chunk) { device.release(memory, chunk); });
-  };
-}
 
 Equipment::Equipment(Device& owner)
     : device(owner),
@@ -52,7 +50,17 @@ Lease lease_equipment(Device& device) {
       return Lease(equipment);
     }
   }
-  return Lease(new Equipment(device));
+  fault_point("making a queue");
+  auto fresh = std::make_unique<Equipment>(device);
+  const std::lock_guard lock(pool().mutex);
+  pool().unused.reserve(pool().made + 1);
+  ++pool().made;
+  return Lease(fresh.release());
+}
+
+EquipmentCounts equipment_counts() {
+  const std::lock_guard lock(pool().mutex);
+  return {pool().made, pool().made - Index(pool().unused.size())};
 }
 
 }  // namespace hybrid

@@ -6,9 +6,6 @@
 
 namespace hybrid {
 
-// Memory from the device's own allocator.
-Arena::Source memory_source(Device& device, Memory memory);
-
 struct Equipment {
   explicit Equipment(Device& owner);
 
@@ -27,5 +24,10 @@ struct ReturnToPool {
 using Lease = std::unique_ptr<Equipment, ReturnToPool>;
 
 Lease lease_equipment(Device& device);
+
+struct EquipmentCounts {
+  Index made, leased;
+};
+EquipmentCounts equipment_counts();
 
 }  // namespace hybrid

@@ -1,14 +1,13 @@
 #include "runtime/session.h"
 
+#include "runtime/memory.h"
+
 namespace hybrid {
 namespace {
 
 constexpr Index kLeastWorkspaceChunk = 64 << 10;
-// More pinned memory than this is let go before the next call takes any.
+// More pinned memory than this is let go when its call ends.
 constexpr Index kPinnedBytesKept = 256 << 20;
-
-// In the core, find_device is the host back end's.
-Device& host_device() { return find_device(nullptr); }
 
 }  // namespace
 
@@ -29,7 +28,9 @@ Session::Session(Device& device, void* stream, Arena::Source workspace, const Se
 Session::Session(const Settings& settings) : Session(host_device(), nullptr, nullptr, settings) {}
 
 Session::~Session() {
-  if (finished_) return;
+  Arena& pinned = equipment_->pinned;
+  const bool keeps_pinned = pinned.capacity() <= kPinnedBytesKept;
+  if (finished_ && keeps_pinned) return;
   for (Queue* busy : {equipment_->urgent_queue.get(), equipment_->queue.get()}) {
     try {
       if (busy != nullptr) busy->synchronize();
@@ -37,6 +38,7 @@ Session::~Session() {
       // The failure that ended the call is already on its way to the caller.
     }
   }
+  if (!keeps_pinned) pinned.clear();
 }
 
 void Session::finish() {
@@ -50,7 +52,10 @@ void Session::finish() {
 Queue& Session::urgent_queue() {
   if (one_queue_) return queue();
   auto& urgent = equipment_->urgent_queue;
-  if (!urgent) urgent = equipment_->device.make_queue(Priority::high);
+  if (!urgent) {
+    fault_point("making a queue");
+    urgent = equipment_->device.make_queue(Priority::high);
+  }
   if (on_host_) urgent->adopt(&host_stream_);
   return *urgent;
 }
@@ -65,7 +70,10 @@ void Session::order(Queue& first, Queue& then) {
 
 Event& Session::event() {
   auto& events = equipment_->events;
-  if (events_taken_ == events.size()) events.push_back(equipment_->device.make_event());
+  if (events_taken_ == events.size()) {
+    fault_point("making an event");
+    events.push_back(equipment_->device.make_event());
+  }
   return *events[events_taken_++];
 }
 
@@ -73,7 +81,6 @@ void* Session::take_pinned(Index bytes) {
   Arena& pinned = equipment_->pinned;
   if (!pinned_taken_) {
     equipment_->idle->synchronize();
-    if (pinned.capacity() > kPinnedBytesKept) pinned.clear();
     pinned_taken_ = true;
   }
   if (pinned_in_flight_) {

@@ -16,6 +16,7 @@ class Gpu final : public Device {
 
   std::string description() const override { return properties_.name; }
   Limits limits() const override { return limits_of(properties_); }
+  Index memory_bytes() const override { return properties_.totalGlobalMem; }
   void activate() override { HYBRID_GPU_CALL(SetDevice, ordinal_); }
 
   void* allocate(Memory memory, std::size_t bytes) override {

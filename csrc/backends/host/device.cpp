@@ -1,4 +1,6 @@
 // The host as a device, so that the CPU runs the same drivers and kernels as a GPU.
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "backends/host/queue.h"
@@ -18,13 +20,12 @@ class HostDevice final : public Device {
     return std::to_string(cpu::available_cores()) + " host cores";
   }
   Limits limits() const override { return {1, 1, 1, 320 << 10}; }
+  Index memory_bytes() const override { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
   void activate() override {}
 
   void* allocate(Memory, std::size_t bytes) override {
     void* const memory = std::aligned_alloc(256, round_up(bytes, 256));
-    if (memory == nullptr)
-      throw std::runtime_error("out of host memory: cannot allocate " + std::to_string(bytes) +
-                               " bytes");
+    if (memory == nullptr) throw std::runtime_error("aligned_alloc failed");
     return memory;
   }
   void release(Memory, void* pointer) noexcept override { std::free(pointer); }

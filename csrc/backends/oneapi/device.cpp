@@ -39,6 +39,10 @@ SyclDevice::SyclDevice(const sycl::context& context, const sycl::device& device)
 
 std::string SyclDevice::description() const { return device_.get_info<sycl::info::device::name>(); }
 
+Index SyclDevice::memory_bytes() const {
+  return device_.get_info<sycl::info::device::global_mem_size>();
+}
+
 void* SyclDevice::allocate(Memory memory, std::size_t bytes) {
   const auto kind = memory == Memory::pinned ? sycl::usm::alloc::host : sycl::usm::alloc::device;
   void* const pointer = sycl::aligned_alloc(256, max(bytes, 1), device_, context_, kind);

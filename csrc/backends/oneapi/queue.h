@@ -22,6 +22,7 @@ class SyclDevice final : public Device {
 
   std::string description() const override;
   Limits limits() const override { return limits_; }
+  Index memory_bytes() const override;
   void activate() override {}
   void* allocate(Memory memory, std::size_t bytes) override;
   void release(Memory memory, void* pointer) noexcept override;
