@@ -7,6 +7,12 @@
 
 namespace hybrid::cpu {
 
+// A size returned in single precision may have been rounded down.
+template <class T>
+Index workspace_size(T answer) {
+  return Index(double(real(answer)) * (1 + 1e-6)) + 1;
+}
+
 // Calls a routine whose last arguments are work, lwork and info, with the workspace that it asks
 // for.
 template <class T, class... Arguments>
@@ -14,8 +20,7 @@ void call_with_workspace(const Routine<T>& routine, Arguments... arguments) {
   T wanted{};
   Index info = 0;
   routine.call(arguments..., &wanted, Index(-1), &info);
-  // A size returned in single precision may have been rounded down.
-  const Index size = Index(double(real(wanted)) * (1 + 1e-6)) + 1;
+  const Index size = workspace_size(wanted);
   // Not zeroed: a small problem touches little of it.
   const std::unique_ptr<T[]> work(new T[size]);
   routine.call(arguments..., work.get(), size, &info);
@@ -47,6 +52,13 @@ void orghr(Matrix<T> a, Range active, const T* tau) {
   call_with_workspace(routine, a.rows, active.begin + 1, active.end, a.data, a.stride, tau);
 }
 
+// QR in packed form.
+template <class T>
+void geqrf(Matrix<T> a, T* tau) {
+  static const Routine<T> routine("geqrf");
+  call_with_workspace(routine, a.rows, a.cols, a.data, a.stride, tau);
+}
+
 // Column-pivoted QR in packed form. Columns with a nonzero entry in `pivots` come first; it gets
 // the order, counting from one.
 template <class T>
@@ -72,6 +84,32 @@ template <class T>
 void orgqr(Matrix<T> a, In<T> tau) {
   static const Routine<T> routine("orgqr", "ungqr");
   call_with_workspace(routine, a.rows, a.cols, tau.rows, a.data, a.stride, tau.data);
+}
+
+// The SVD, with as many vectors as u and vh have room for. Overwrites a. False if it has not
+// converged.
+template <class T>
+bool gesdd(Matrix<T> a, Real<T>* values, Matrix<T> u, Matrix<T> vh) {
+  static const Routine<T> routine("gesdd");
+  const Index k = min(a.rows, a.cols), longer = max(a.rows, a.cols);
+  const char job = u.empty() ? 'N' : u.cols == vh.rows ? 'S' : 'A';
+  const Index reals = u.empty() ? 7 * k : k * max(5 * k + 5, 2 * longer + 2 * k + 1);
+  const std::unique_ptr<Real<T>[]> real_work(new Real<T>[kIsComplex<T> ? reals : 0]);
+  std::vector<Index> integer_work(8 * k);
+  Index info = 0;
+  const auto call = [&](T* work, Index size) {
+    const auto call_ending = [&](auto... last) {
+      routine.call(job, a.rows, a.cols, a.data, a.stride, values, u.data, u.stride, vh.data,
+                   vh.stride, work, size, last...);
+    };
+    kIsComplex<T> ? call_ending(real_work.get(), integer_work.data(), &info)
+                  : call_ending(integer_work.data(), &info);
+  };
+  T wanted{};
+  call(&wanted, -1);
+  const std::unique_ptr<T[]> work(new T[workspace_size(wanted)]);
+  call(work.get(), workspace_size(wanted));
+  return info == 0;
 }
 
 }  // namespace hybrid::cpu

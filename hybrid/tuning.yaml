@@ -59,3 +59,10 @@ rules:
   - {backend: cpu, operation: [pivoted_qr, form_q], min_batch: 8, method: lapack}
   - {backend: cpu, operation: *qr, method: panel}
   - {backend: all, operation: leading_conditions, method: resident}
+
+  # The SVD.
+  - {backend: gpu, operation: svd, max_size: 16, max_batch: 4, max_entries: 4096, method: lapack}
+  - {backend: gpu, operation: svd, method: resident, parameters: {reflector_block: 128}}
+  - {backend: cpu, operation: svd, max_size: 256, max_entries: 262144, method: lapack}
+  - {backend: cpu, operation: svd, min_batch: 8, method: lapack}
+  - {backend: cpu, operation: svd, method: panel}

@@ -41,8 +41,10 @@
 #define HYBRID_KERNEL inline
 #endif
 
-// The unit that compiles a kernel header for a back end redefines this (see registry.h).
+// The unit that compiles a kernel header for a back end redefines these (see registry.h).
 #define HYBRID_EXPORT_KERNEL(Kernel)
+// For a kernel that does not come in the four scalar types.
+#define HYBRID_EXPORT_ONE_KERNEL(Type)
 
 namespace hybrid {
 

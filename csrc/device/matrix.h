@@ -83,4 +83,9 @@ struct Batch {
   }
 };
 
+template <class T>
+Batch<T> batch_of_one(Matrix<T> dense_matrix) {
+  return {dense_matrix.data, 1, dense_matrix.rows, dense_matrix.cols};
+}
+
 }  // namespace hybrid

@@ -14,10 +14,17 @@
 #include "device/backend.h"
 
 #undef HYBRID_EXPORT_KERNEL
+#undef HYBRID_EXPORT_ONE_KERNEL
+#define HYBRID_JOIN_NOW(a, b) a##b
+#define HYBRID_JOIN(a, b) HYBRID_JOIN_NOW(a, b)
 // A kernel header may include another to call its code, which does not export that one's kernels
 // again.
-#define HYBRID_EXPORT_KERNEL(Kernel) \
-  static const ::hybrid::KernelExport<Kernel, __INCLUDE_LEVEL__ == 1> kExported##Kernel;
+#define HYBRID_EXPORT_ONE_KERNEL(...)                                      \
+  [[maybe_unused]] static const bool HYBRID_JOIN(kExported, __COUNTER__) = \
+      ::hybrid::export_kernels<__INCLUDE_LEVEL__ == 1, __VA_ARGS__>();
+#define HYBRID_EXPORT_KERNEL(Kernel)                                                        \
+  HYBRID_EXPORT_ONE_KERNEL(Kernel<float>, Kernel<double>, Kernel<::hybrid::Complex<float>>, \
+                           Kernel<::hybrid::Complex<double>>)
 
 namespace hybrid {
 
@@ -46,25 +53,19 @@ int block_threads(const Grid& grid, const Limits& limits) {
              limits.lanes);
 }
 
-template <template <class> class Kernel, bool kIsOwn>
-struct KernelExport {
-  KernelExport() {
-    if constexpr (kIsOwn) {
-      add<Kernel<float>>();
-      add<Kernel<double>>();
-      add<Kernel<Complex<float>>>();
-      add<Kernel<Complex<double>>>();
-    }
-  }
+template <class K>
+void add_launcher() {
+  static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 1024);
+  const auto run = [](Queue& queue, const Grid& grid, const void* kernel) {
+    run_kernel(queue, grid, *static_cast<const K*>(kernel));
+  };
+  launchers()[kernel_name<K>()] = {run, sizeof(K)};
+}
 
-  template <class K>
-  static void add() {
-    static_assert(std::is_trivially_copyable_v<K> && sizeof(K) <= 1024);
-    const auto run = [](Queue& queue, const Grid& grid, const void* kernel) {
-      run_kernel(queue, grid, *static_cast<const K*>(kernel));
-    };
-    launchers()[kernel_name<K>()] = {run, sizeof(K)};
-  }
-};
+template <bool kIsOwn, class... Kernels>
+bool export_kernels() {
+  if constexpr (kIsOwn) (add_launcher<Kernels>(), ...);
+  return kIsOwn;
+}
 
 }  // namespace hybrid

@@ -2,6 +2,7 @@
 #include "solvers/pivoted_qr/pivoted_qr.h"
 
 #include "ffi/call.h"
+#include "solvers/householder.h"
 
 namespace hybrid::ffi {
 namespace {

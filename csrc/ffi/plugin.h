@@ -18,7 +18,8 @@
   X(pivoted_qr) \
   X(truncated_qr) \
   X(form_q) \
-  X(leading_conditions)
+  X(leading_conditions) \
+  X(svd)
 // clang-format on
 
 namespace hybrid {

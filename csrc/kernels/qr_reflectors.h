@@ -1,7 +1,8 @@
 // Householder QR without pivoting, and products of its reflectors.
 #pragma once
 
-#include "kernels/common/pivot.h"
+#include "kernels/common/column_teams.h"
+#include "kernels/common/reflector.h"
 
 namespace hybrid {
 
@@ -161,13 +162,14 @@ struct TriangularFactor {
 };
 HYBRID_EXPORT_KERNEL(TriangularFactor)
 
-// The first columns of the reflectors' product, for a batch of small matrices. A team takes a
-// column through all the reflectors.
+// Multiplies q by the reflectors' product, for a batch of small matrices. A team takes a column
+// through all the reflectors.
 template <class T>
 struct UnblockedQ {
   static constexpr int kThreads = 256;
   Batch<const T> packed, tau;
   Batch<T> q;
+  bool starts_as_identity;  // and need not hold anything
 
   Index blocks_per_member() const { return ceil_div(q.cols, max(2048 / q.rows, 1)); }
   Grid grid() const {
@@ -181,12 +183,13 @@ struct UnblockedQ {
     const ColumnTeams teams(block, q.rows, cols.size());
     teams.for_each(cols, [&](Index j, bool mine) {
       T* const y = q[member].col(j).data;
-      for (Index i = teams.member(); mine && i < q.rows; i += teams.size()) y[i] = i == j ? 1 : 0;
-      // Reflectors past column j leave it alone.
-      for (Index k = min(cols.end, tau.rows) - 1; k >= 0; --k) {
+      for (Index i = teams.member(); starts_as_identity && mine && i < q.rows; i += teams.size())
+        y[i] = i == j ? 1 : 0;
+      // Reflectors past column j leave that of the identity alone.
+      for (Index k = (starts_as_identity ? min(cols.end, tau.rows) : tau.rows) - 1; k >= 0; --k) {
         const T* const v = packed[member].col(k).data;
         const T factor = -tau[member](k, 0);
-        const Range rows = only_if(mine && k <= j, {k, q.rows});
+        const Range rows = only_if(mine && (k <= j || !starts_as_identity), {k, q.rows});
         T dot = 0;
         teams.sync();
         teams.zip(v, y, rows, [&](int i, T of_v, T of_y) {

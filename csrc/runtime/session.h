@@ -24,6 +24,8 @@ class Session {
 
   const Settings& settings() const { return settings_; }
   const Limits& limits() const { return limits_; }
+  // The most shared memory that a kernel with a choice should take.
+  Index shared_bytes() const { return min(limits_.shared_bytes, settings_.shared_kib << 10); }
   Device& device() const { return equipment_->device; }
   // Whether the host may touch device memory.
   bool on_host() const { return on_host_; }

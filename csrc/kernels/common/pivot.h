@@ -21,14 +21,6 @@ HYBRID_INLINE R true_norm(R squared_norm, Label label) {
   return times_power_of_two(std::sqrt(squared_norm), label.exponent);
 }
 
-// LAPACK's reflector for a scaled column with this first entry and squared norm of the rest.
-template <class T>
-HYBRID_INLINE Reflection<T> reflect(T head, Real<T> tail) {
-  const Real<T> squares = abs_squared(head) + tail;
-  if (squares < kNegligible<T> || (tail == 0 && imag(head) == 0)) return {real(head), T(0), T(0)};
-  return make_reflection(head, std::sqrt(squares));
-}
-
 // A squared norm that subtractions have reduced below this share of its value is not trusted. The
 // margin over √ε covers the rounding of a whole panel.
 template <class T>

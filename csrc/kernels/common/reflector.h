@@ -33,6 +33,14 @@ HYBRID_INLINE Reflection<T> make_reflection(T head, Real<T> norm) {
   }
 }
 
+// LAPACK's reflector for a scaled column with this first entry and squared norm of the rest.
+template <class T>
+HYBRID_INLINE Reflection<T> reflect(T head, Real<T> tail) {
+  const Real<T> squares = abs_squared(head) + tail;
+  if (squares < kNegligible<T> || (tail == 0 && imag(head) == 0)) return {real(head), T(0), T(0)};
+  return make_reflection(head, std::sqrt(squares));
+}
+
 // A sum of squares that keeps its precision when every term underflows.
 template <class R>
 struct SquareSum {

@@ -4,7 +4,6 @@
 
 #include "kernels/eig_results.h"
 #include "kernels/fill.h"
-
 #include "runtime/host_batch.h"
 #include "runtime/square_workspace.h"
 #include "solvers/eig/balance.h"
@@ -81,11 +80,6 @@ template <class T>
 bool is_tiny_for_host(const Session& session, const EigProblem<T>& problem) {
   const bool cold = !session.on_host() && problem.a.count == 1;
   return problem.a.rows <= (kIsComplex<T> ? 12 : 16) * (cold ? 2 : 1);
-}
-
-template <class T>
-Batch<T> batch_of_one(Matrix<T> dense_matrix) {
-  return {dense_matrix.data, 1, dense_matrix.rows, dense_matrix.cols};
 }
 
 }  // namespace

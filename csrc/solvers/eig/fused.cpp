@@ -13,8 +13,7 @@ constexpr Index kFewBlocks = 3;
 // How often this many entries fit a block's shared memory.
 template <class T>
 Index times_fitting(const Session& session, Index entries) {
-  const Index bytes = min(session.limits().shared_bytes, session.settings().shared_kib << 10);
-  return bytes / shared_bytes_for<T>(entries);
+  return session.shared_bytes() / shared_bytes_for<T>(entries);
 }
 
 // Gives each matrix `team` threads, and each block whole warps. False if not even one warp's fit.

@@ -10,9 +10,6 @@ namespace hybrid {
 namespace qr {
 namespace {
 
-// Kernels count rows and columns in an int, and look a little past the end.
-constexpr Index kLargestDimension = std::numeric_limits<int>::max() - (1 << 16);
-
 template <class T>
 void factor_one(Session& session, Factorization<T> f, Index fixed_columns, double tolerance) {
   const Session::Scope scope(session);
@@ -52,8 +49,7 @@ template <class T>
 void solve_pivoted_qr(Session& session, const QrProblem<T>& problem) {
   const Batch<T> a = problem.packed;
   if (a.count == 0 || a.cols == 0) return;
-  if (max(a.rows, a.cols) > qr::kLargestDimension)
-    throw std::length_error("the matrix is too large");
+  if (max(a.rows, a.cols) > kLargestDimension) throw std::length_error("the matrix is too large");
   if (session.settings().method == Method::lapack && problem.tau.rows > 0) {
     return qr::solve_by_lapack(session, problem);
   }

@@ -23,11 +23,6 @@ struct QrProblem {
 template <class T>
 void solve_pivoted_qr(Session& session, const QrProblem<T>& problem);
 
-// The first columns of the product of the packed reflectors: at least as many as there are of
-// those.
-template <class T>
-void form_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T> q);
-
 // Estimates the reciprocal condition number of each leading triangle of r, whose largest entries
 // are near 1.
 template <class T>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/pivot.h"
+#include "solvers/householder.h"
 #include "solvers/pivoted_qr/pivoted_qr.h"
 
 namespace hybrid::qr {
@@ -48,11 +49,6 @@ void update_trailing(Queue& queue, const Factorization<T>& f, Range panel, In<T>
           f.a.block(rows, {panel.end, f.a.cols}));
 }
 
-// How many blocks of a persistent kernel share this many entries.
-inline Index blocks_for(const Session& session, Index entries) {
-  return min(ceil_div(entries, session.settings().block_entries), session.limits().max_resident);
-}
-
 // The stages that factor return the number of steps then done.
 
 // host_panels.cpp: the classical algorithm, each panel on the host.
@@ -71,12 +67,6 @@ bool suits_unblocked(const Session& session, Batch<T> a) {
 template <class T>
 const int* factor_unblocked(Session& session, Batch<T> a, Batch<T> tau, const Label* labels,
                             const Survey* surveys, double tolerance);
-
-// reflectors.cpp: blocked Householder QR without pivoting, and its reverse.
-template <class T>
-void factor_unpivoted(Session& session, Matrix<T> a, T* tau, Range steps);
-template <class T>
-void undo_steps(Session& session, Matrix<T> a, const T* tau, Range steps);
 
 // prediction.cpp: each puts the trailing columns in the order that it expects pivoting to take, and
 // returns for how many of them.

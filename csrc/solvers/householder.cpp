@@ -1,12 +1,11 @@
-// Blocked Householder QR without pivoting, and products of reflectors.
+#include "solvers/householder.h"
+
 #include "cpu_lapack/lapack.h"
 #include "kernels/fill.h"
 #include "kernels/qr_reflectors.h"
 #include "runtime/host_batch.h"
-#include "solvers/pivoted_qr/stages.h"
 
 namespace hybrid {
-namespace qr {
 namespace {
 
 // The product of a panel's reflectors as I − v·t·vᴴ. Its memory lasts until the Scope ends.
@@ -76,16 +75,38 @@ Index factor_panel(Session& session, Matrix<T> panel, T* tau) {
   return width;
 }
 
+template <class T>
+Index factor_panel_on_host(Session& session, Matrix<T> panel, T* tau) {
+  const Matrix<T> on_host = session.pinned_matrix<T>(panel.rows, panel.cols);
+  const Matrix<T> host_tau = session.pinned_matrix<T>(panel.cols);
+  copy(session.queue(), panel, on_host);
+  session.queue().synchronize();
+  cpu::geqrf(on_host, host_tau.data);
+  copy(session.queue(), on_host, panel);
+  copy(session.queue(), host_tau, dense(tau, panel.cols));
+  return panel.cols;
+}
+
+// The unblocked kernel reads c once per reflector, but takes a whole batch in one launch.
+template <class T>
+bool suits_unblocked(const Session& session, Index reflectors, Batch<T> c) {
+  const Index share = 8 * (reflectors <= 32 ? min(c.count, 16) : 1);
+  return session.settings().method == Method::resident &&
+         c.rows * c.cols * Index(sizeof(T)) <= share * session.settings().unblocked_bytes;
+}
+
 }  // namespace
 
 template <class T>
 void factor_unpivoted(Session& session, Matrix<T> a, T* tau, Range steps) {
   const Index width = block_width(session, a.rows, a.cols);
+  const auto factor =
+      session.settings().method == Method::resident ? factor_panel<T> : factor_panel_on_host<T>;
   for (Index k = steps.begin; k < steps.end;) {
     const Session::Scope scope(session);
     const Range rows = {k, a.rows};
     const Range panel = {
-        k, k + factor_panel(session, a.block(rows, {k, min(k + width, steps.end)}), tau + k)};
+        k, k + factor(session, a.block(rows, {k, min(k + width, steps.end)}), tau + k)};
     k = panel.end;
     if (k == a.cols) return;
     BlockReflector<T>(session, a.block(rows, panel), tau + panel.begin)
@@ -104,13 +125,10 @@ void undo_steps(Session& session, Matrix<T> a, const T* tau, Range steps) {
   });
 }
 
-}  // namespace qr
-
 template <class T>
 void form_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T> q) {
   if (q.count == 0 || q.rows == 0 || q.cols == 0) return;
-  const Method method = session.settings().method;
-  if (method == Method::lapack && tau.rows > 0) {
+  if (session.settings().method == Method::lapack && tau.rows > 0) {
     const auto on_host = [](Session& host, Matrix<const T> reflectors, Matrix<const T> taus,
                             Matrix<T> product) {
       copy(host.queue(), reflectors.col_block({0, taus.rows}), product.col_block({0, taus.rows}));
@@ -119,25 +137,41 @@ void form_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T
     return solve_on_host(session, on_host, packed, tau, q);
   }
   session.begin_stage("form_q");
-  // The unblocked kernel reads Q once per reflector, but takes a whole batch in one launch.
-  const Index share = 8 * (tau.rows <= 32 ? min(q.count, 16) : 1);
-  if (method == Method::resident &&
-      q.rows * q.cols * Index(sizeof(T)) <= share * session.settings().unblocked_bytes) {
-    return launch(session.queue(), UnblockedQ<T>{packed, tau, q});
-  }
+  if (suits_unblocked(session, tau.rows, q))
+    return launch(session.queue(), UnblockedQ<T>{packed, tau, q, true});
   for (Index i = 0; i < q.count; ++i) {
     launch(session.queue(), set_to_identity(q[i]));
-    qr::for_panels_backwards(session, q[i], {0, tau.rows}, [&](Range panel) {
+    for_panels_backwards(session, q[i], {0, tau.rows}, [&](Range panel) {
       const Range rows = {panel.begin, q.rows};
-      qr::BlockReflector<T>(session, packed[i].block(rows, panel), &tau[i](panel.begin, 0))
+      BlockReflector<T>(session, packed[i].block(rows, panel), &tau[i](panel.begin, 0))
           .apply(Op::none, q[i].block(rows, {panel.begin, q.cols}));
     });
   }
 }
 
-#define HYBRID_INSTANTIATE(T)                                         \
-  template void qr::factor_unpivoted(Session&, Matrix<T>, T*, Range); \
-  template void qr::undo_steps(Session&, Matrix<T>, const T*, Range); \
+template <class T>
+void multiply_by_q(Session& session, In<T> packed, In<T> tau, Matrix<T> c) {
+  if (c.empty()) return;
+  for_panels_backwards(session, c, {0, tau.rows}, [&](Range panel) {
+    const Range rows = {panel.begin, c.rows};
+    BlockReflector<T>(session, packed.block(rows, panel), &tau(panel.begin, 0))
+        .apply(Op::none, c.row_block(rows));
+  });
+}
+
+template <class T>
+void multiply_by_q(Session& session, Batch<const T> packed, Batch<const T> tau, Batch<T> c) {
+  if (c.flat().empty()) return;
+  if (suits_unblocked(session, tau.rows, c))
+    return launch(session.queue(), UnblockedQ<T>{packed, tau, c, false});
+  for (Index i = 0; i < c.count; ++i) multiply_by_q(session, packed[i], tau[i], c[i]);
+}
+
+#define HYBRID_INSTANTIATE(T)                                                      \
+  template void factor_unpivoted(Session&, Matrix<T>, T*, Range);                  \
+  template void undo_steps(Session&, Matrix<T>, const T*, Range);                  \
+  template void multiply_by_q(Session&, In<T>, In<T>, Matrix<T>);                  \
+  template void multiply_by_q(Session&, Batch<const T>, Batch<const T>, Batch<T>); \
   template void form_q(Session&, Batch<const T>, Batch<const T>, Batch<T>);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
