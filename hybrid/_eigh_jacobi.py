@@ -5,7 +5,6 @@ brings new pairs together, as in a round-robin tournament, so one loop body serv
 """
 
 import functools
-import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -14,11 +13,13 @@ import numpy as np
 from jax import lax
 from jax.typing import ArrayLike
 
+from hybrid import _options
 from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of_two
 from hybrid._eig_derivative import eigenvalue_tangent, eigenvector_tangent
 from hybrid._solver import as_matrices
 
 MOST_SWEEPS = 100
+MOST_NEWTON_STEPS = 8
 
 Rotated = tuple[jax.Array, jax.Array]  # Vᴴ A V, and V
 
@@ -42,8 +43,8 @@ def eigh_jacobi(
 
     Args:
         a: matrices of shape (..., n, n). Their Hermitian part is used.
-        v0: vectors to start from, unitary to at least half the working precision. Batch
-            dimensions broadcast.
+        v0: vectors to start from. They are made unitary first, and ignored if they are far from
+            that. Batch dimensions broadcast.
         max_sweeps: return whatever has been reached after this many sweeps. Without it, a matrix
             that does not converge gives NaN.
     """
@@ -54,8 +55,8 @@ def eigh_jacobi(
             raise ValueError(f"eigh_jacobi got v0 of shape {v0.shape} for a of shape {a.shape}")
         dtype = jnp.result_type(a, 1j) if jnp.iscomplexobj(v0) else a.dtype
         a, v0 = jnp.broadcast_arrays(a.astype(dtype), v0.astype(dtype))
-    if max_sweeps is not None and operator.index(max_sweeps) < 0:
-        raise ValueError(f"max_sweeps must not be negative, got {max_sweeps}")
+    if max_sweeps is not None:
+        max_sweeps = _options.integer("max_sweeps", max_sweeps, 0, np.iinfo(np.int32).max)
     if a.size == 0:
         return EighResult(jnp.zeros(a.shape[:-1], a.real.dtype), a)
     return EighResult(*_eigh(a / 2 + adjoint(a) / 2, v0, max_sweeps))
@@ -85,8 +86,7 @@ def _solve_one(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Ro
     if v0 is None:
         v = jnp.zeros_like(a) + jnp.eye(n, dtype=a.dtype)
     else:
-        # A Newton step towards a unitary matrix, or a chain of warm starts would drift from it.
-        v = 1.5 * v0 - 0.5 * product(v0, adjoint(v0), v0)
+        v = _unitary(v0)
         a = product(adjoint(v), a, v)
 
     finite = jnp.isfinite(a)
@@ -106,6 +106,25 @@ def _solve_one(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Ro
     return w[order], nan_unless(valid, _normalised(v[:, order]))
 
 
+def _unitary(v0: jax.Array) -> jax.Array:
+    """The nearest unitary matrix by Newton's method, or the identity if `v0` is too far from one.
+
+    There is always one step, or a chain of warm starts would drift.
+    """
+    identity, small = jnp.eye(len(v0), dtype=v0.dtype), (len(v0) * np.finfo(v0.dtype).eps) ** 0.5
+
+    def step(state: tuple[Any, jax.Array, Any]) -> tuple[Any, jax.Array, jax.Array]:
+        count, v, _ = state
+        excess = product(adjoint(v), v) - identity
+        return count + 1, v - product(v, excess) / 2, jnp.linalg.norm(excess)
+
+    # A step squares the excess.
+    _, v, before = lax.while_loop(
+        lambda state: (state[0] < MOST_NEWTON_STEPS) & (state[2] > small), step, step((0, v0, None))
+    )
+    return nan_unless(jnp.isfinite(v0), jnp.where(before <= small, v, identity))
+
+
 def _is_negligible(entry: jax.Array, first: jax.Array, second: jax.Array) -> jax.Array:
     """Beside its own two diagonal entries, not the norm: that keeps the small eigenvalues."""
     info = np.finfo(entry.dtype)
@@ -122,7 +141,7 @@ def _is_diagonal(a: jax.Array) -> jax.Array:
 def _step(_: jax.Array, state: Rotated) -> Rotated:
     a, v = state
     half = len(a) // 2
-    p, q = np.arange(half), np.arange(half, 2 * half)
+    p, q = jnp.arange(2 * half).reshape(2, half)
     first, second, entry = a[p, p].real, a[q, q].real, (a[p, q] + a[q, p].conj()) / 2
 
     idle = _is_negligible(entry, first, second)
@@ -143,12 +162,11 @@ def _step(_: jax.Array, state: Rotated) -> Rotated:
     return a[moved][:, moved], rotate(v)[:, moved]
 
 
-def _next_round(half: int) -> np.ndarray:
+def _next_round(half: int) -> jax.Array:
     """Index 0 stays, and the others move on round a ring. All are home after 2·half − 1 rounds."""
-    ring = np.r_[1:half, 2 * half - 1 : half - 1 : -1]
-    moved = np.arange(2 * half)
-    moved[ring] = np.roll(ring, 1)
-    return moved
+    moved = jnp.arange(2 * half)  # A NumPy constant would make the program grow with the order.
+    ring = jnp.concatenate([moved[1:half], moved[half:][::-1]])
+    return moved.at[ring].set(jnp.roll(ring, 1))
 
 
 def _normalised(v: jax.Array) -> jax.Array:

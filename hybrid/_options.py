@@ -110,7 +110,7 @@ def _checked(
     if method is not None:
         settings["method"] = _one_of("method", method, METHODS)
     if host_threads is not None:
-        settings["host_threads"] = _integer("host_threads", host_threads, 0, MOST_HOST_THREADS)
+        settings["host_threads"] = integer("host_threads", host_threads, 0, MOST_HOST_THREADS)
     if backend is not None:
         settings["backend"] = _one_of("backend", backend, BACKENDS)
     if log is not None:
@@ -120,7 +120,7 @@ def _checked(
             raise TypeError(f"parameters must map names to integers, got {parameters!r}")
         for name, value in parameters.items():
             _one_of("parameter", name, tuple(native.PARAMETERS))
-            settings[name] = _integer(name, value, *native.PARAMETERS[name])
+            settings[name] = integer(name, value, *native.PARAMETERS[name])
     return settings
 
 
@@ -147,7 +147,7 @@ def _one_of(name: str, value: object, choices: tuple[str, ...]) -> str:
     return str(value)
 
 
-def _integer(name: str, value: object, least: int, most: int) -> int:
+def integer(name: str, value: object, least: int, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if not least <= value <= most:

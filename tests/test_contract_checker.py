@@ -7,8 +7,11 @@ import scipy.linalg
 import hybrid
 from hybrid._contract import (
     check_eig,
+    check_eigh,
     check_lstsq,
     check_pivoted_qr,
+    check_singular_values,
+    check_svd,
     check_triangular_factor,
     check_truncated_qr,
     measure,
@@ -127,3 +130,42 @@ def test_wrong_least_squares_solution():
     x = np.linalg.lstsq(a, b)[0]
     check_lstsq(a, b, x).require()
     assert check_lstsq(a, b, x * (1 + 1e-9)).violations
+
+
+@pytest.mark.parametrize(
+    ("spoil", "violation"),
+    [
+        (lambda u, s, vh: (u, s, vh.T), "residual"),
+        (lambda u, s, vh: (u * np.where(np.arange(8) < 5, 1, 2), s, vh), "^left orthogonality"),
+        (lambda u, s, vh: (u, s / 2, vh * 2), "values is .* right orthogonality"),
+        (lambda u, s, vh: (u[:, :5][:, ::-1], s[::-1], vh[::-1]), "do not descend"),
+        (lambda u, s, vh: (-u, -s, vh), "negative"),
+        (lambda u, s, vh: (u[:, :6], s, vh), "vectors have the wrong shape"),
+        (lambda u, s, vh: (u, s + 0j, vh), "values have the wrong shape or type"),
+    ],
+)
+def test_wrong_singular_triplets(spoil, violation, either_way):
+    factors = np.linalg.svd(A[:, :5])
+    check_svd(A[:, :5], *factors).require()
+    with pytest.raises(AssertionError, match=violation):
+        check_svd(A[:, :5], *spoil(*factors)).require()
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1.0, 1e300])
+def test_wrong_singular_values_at_any_scale(scale):
+    s = np.linalg.svdvals(A) * scale
+    check_singular_values(A * scale, s).require()
+    assert check_singular_values(A * scale, s * (1 + 1e-12)).violations
+    assert check_singular_values(A * np.nan, s).violations
+
+
+def test_wrong_hermitian_eigenpairs():
+    w, v = np.linalg.eigh((A + A.T) / 2)
+    check_eigh(A, w, v).require()
+    for spoiled, violation in [
+        ((w + 1e-11, v), "residual"),
+        ((w, 2 * v), "orthogonality"),
+        ((w[::-1], v[:, ::-1]), "do not ascend"),
+    ]:
+        with pytest.raises(AssertionError, match=violation):
+            check_eigh(A, *spoiled).require()

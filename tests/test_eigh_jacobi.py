@@ -7,6 +7,7 @@ import pytest
 from jax.sharding import PartitionSpec
 
 import hybrid
+from hybrid._contract import check_eigh
 from tests.derivative_support import assert_close, central_difference, point_and_direction, tangent
 from tests.matrices import gaussian, grading, haar
 
@@ -14,14 +15,6 @@ from tests.matrices import gaussian, grading, haar
 def hermitian(shape, dtype=np.float64, seed=0):
     a = gaussian(shape, dtype, seed)
     return a + a.conj().swapaxes(-1, -2)
-
-
-def worst_ratio(a, w, v):
-    """Of the residual and the loss of orthogonality."""
-    n, eps, size = len(a), float(np.finfo(a.dtype).eps), float(abs(a).max()) or 1.0
-    a, w, v = (np.asarray(x, complex) / unit for x, unit in ((a, size), (w, size), (v, 1)))
-    residual = np.linalg.norm(a @ v - v * w) / max(np.linalg.norm(a), 1)
-    return np.max([residual, np.linalg.norm(v.conj().T @ v - np.eye(n))]) / (n * eps)
 
 
 @pytest.mark.parametrize(("n", "dtype"), [(1, "f"), (2, "D"), *((33, code) for code in "fdFD")])
@@ -32,12 +25,7 @@ def test_a_batch_of_hard_matrices(n, dtype):
     members = [a, 0 * a, 1 + 0 * a, a * (info.max / 100), a * info.tiny**0.9]
     members += [a - np.diag(np.diag(a)), *((q * s) @ q.conj().T for s in spectra)]
     batch = np.stack([*members, a * np.nan, a + np.diag(np.full(n, np.inf))]).astype(dtype)
-    w, v = map(np.asarray, hybrid.eigh_jacobi(batch))
-    assert (w.dtype, v.dtype) == (info.dtype, dtype)
-    assert np.isnan(w[-2:]).all() and np.isnan(v[-2:]).all()
-    for i in range(len(members)):
-        assert worst_ratio(batch[i], w[i], v[i]) <= 20
-        assert (np.diff(w[i]) >= 0).all()
+    check_eigh(batch, *hybrid.eigh_jacobi(batch)).require()
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
@@ -56,16 +44,26 @@ def test_a_warm_start_needs_under_half_the_sweeps():
     before = hermitian(40)
     a = before + 1e-5 * hermitian(40, seed=1)
     v0 = hybrid.eigh_jacobi(before).eigenvectors
-    assert worst_ratio(a, *hybrid.eigh_jacobi(a, v0, max_sweeps=2)) <= 20
-    assert 20 < worst_ratio(a, *hybrid.eigh_jacobi(a, max_sweeps=5)) < np.inf
+    check_eigh(a, *hybrid.eigh_jacobi(a, v0, max_sweeps=2)).require()
+    assert 20 < check_eigh(a, *hybrid.eigh_jacobi(a, max_sweeps=5)).residual < np.inf
+
+
+def test_a_start_that_is_not_unitary_does_not_spoil_the_result():
+    a = hermitian(6)
+    v = np.linalg.eigh(a).eigenvectors
+    starts = [v.astype(np.float32), v + 0.01 * a, 3 * v, 0 * v, np.ones((6, 6)), v * np.nan]
+    w, v = map(np.asarray, hybrid.eigh_jacobi(a, np.stack(starts)))
+    check_eigh(np.stack([a] * 5 + [a * np.nan]), w, v).require()
 
 
 def test_the_program_does_not_grow_with_the_order():
-    def lines(n):
+    def program(n):
         a = jax.ShapeDtypeStruct((n, n), np.float32)
-        return jax.jit(hybrid.eigh_jacobi).lower(a).as_text().count("\n")
+        return jax.jit(hybrid.eigh_jacobi).lower(a).as_text()
 
-    assert lines(512) <= lines(16)
+    small, large = program(16), program(512)
+    assert large.count("\n") <= small.count("\n")
+    assert len(large) < 1.05 * len(small)  # Its shapes have more digits.
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.complex128])
@@ -102,3 +100,5 @@ def test_bad_arguments_name_the_cause():
         hybrid.eigh_jacobi(np.eye(3), np.eye(2))
     with pytest.raises(ValueError, match="max_sweeps"):
         hybrid.eigh_jacobi(np.eye(3), max_sweeps=-1)
+    with pytest.raises(TypeError, match="max_sweeps must be an integer"):
+        hybrid.eigh_jacobi(np.eye(3), max_sweeps=2.5)

@@ -12,16 +12,20 @@ from hybrid._contract.pivoted_qr import (
 )
 from hybrid._contract.report import THRESHOLD, Report
 from hybrid._contract.schur import check_hessenberg, check_schur, check_sqrtm, check_sylvester
+from hybrid._contract.svd import check_eigh, check_singular_values, check_svd
 
 __all__ = [
     "THRESHOLD",
     "Report",
     "check_eig",
+    "check_eigh",
     "check_hessenberg",
     "check_lstsq",
     "check_pivoted_qr",
     "check_schur",
+    "check_singular_values",
     "check_sqrtm",
+    "check_svd",
     "check_sylvester",
     "check_triangular_factor",
     "check_truncated_qr",

@@ -40,10 +40,7 @@ def check_eig(
     if not report.expect(well_formed, "a result has the wrong shape or type") or a.size == 0:
         return report
 
-    finite = measure.finite_matrices(a)
-    if not finite.all():
-        all_nan = all(np.isnan(np.asarray(x)[~finite]).all() for x, _ in expected)
-        report.expect(all_nan, "a matrix with NaN or Inf has results other than NaN")
+    finite = measure.expect_nan(report, [a], [w, *sides.values()])
     report.bound("trace", worst(measure.evaluate(_trace, a, w)["trace"], finite))
     if conventions and not np.iscomplexobj(a):
         report.expect(_are_paired(np.asarray(w)[finite]), "eigenvalues are not in conjugate pairs")

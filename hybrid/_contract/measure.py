@@ -1,12 +1,14 @@
 """What the checks share. A measure takes `xp`, which is NumPy or jax.numpy, and arrays."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from hybrid._contract.report import Report
 
 Array = Any
 Measure = Callable[..., dict[str, Array]]
@@ -36,8 +38,13 @@ def _compiled(measure: Measure) -> Measure:
     return jax.jit(functools.partial(measure, jnp))
 
 
-def finite_matrices(a: Array) -> np.ndarray:
-    return evaluate(_finite, a)["finite"]
+def expect_nan(report: Report, operands: Sequence[Array], results: Sequence[Array]) -> np.ndarray:
+    """Returns which members of the batch have finite operands. The others must give NaN."""
+    finite = np.all([evaluate(_finite, x)["finite"] for x in operands], axis=0)
+    if not finite.all():
+        all_nan = all(np.isnan(np.asarray(x)[~finite]).all() for x in results)
+        report.expect(all_nan, "a matrix with NaN or Inf has results other than NaN")
+    return finite
 
 
 def _finite(xp: Any, a: Array) -> dict[str, Array]:
@@ -71,6 +78,11 @@ def scaled_down(xp: Any, x: Array, power: Array) -> Array:
 
 def frobenius(xp: Any, x: Array) -> Array:
     return xp.sqrt(xp.sum(squared_moduli(xp, x), axis=(-2, -1)))
+
+
+def departure(xp: Any, q: Array) -> Array:
+    """‖QᴴQ − I‖"""
+    return frobenius(xp, q.mT.conj() @ q - xp.eye(q.shape[-1]))
 
 
 def squared_moduli(xp: Any, x: Array) -> Array:

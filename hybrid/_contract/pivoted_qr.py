@@ -25,11 +25,7 @@ def check_pivoted_qr(a: Array, q: Array, r: Array, p: Array) -> Report:
     if not report.expect(is_permutation, "p is not a permutation") or a.size == 0:
         return report
 
-    finite = measure.finite_matrices(a)
-    if not finite.all():
-        upper = np.asarray(r)[~finite][:, *np.triu_indices(k, m=n)]
-        all_nan = np.isnan(upper).all() and np.isnan(np.asarray(q)[~finite]).all()
-        report.expect(all_nan, "a matrix with NaN or Inf has results other than NaN")
+    finite = measure.expect_nan(report, [a], [q, np.asarray(r)[..., *np.triu_indices(k, m=n)]])
     found = measure.evaluate(_factors, a, q, r, p)
     report.expect(found.pop("triangular")[finite].all(), "r is not upper triangular")
     for name, values in found.items():
@@ -84,7 +80,7 @@ def _truncated_factors(xp: Any, a: Array, q: Array, r: Array, p: Array) -> dict[
     left_out = xp.sqrt(xp.sum(measure.squared_moduli(xp, rest), axis=-2, keepdims=True))
     return {
         "residual": ratio(xp, error, size * eps * frobenius(xp, a)),
-        "orthogonality": _departure(xp, q) / (size * eps),
+        "orthogonality": measure.departure(xp, q) / (size * eps),
         "dominance": _dominance(xp, xp.concatenate([abs(r), left_out], axis=-2), eps, k),
     }
 
@@ -96,12 +92,6 @@ def _normal_equations(xp: Any, a: Array, b: Array, x: Array) -> dict[str, Array]
     return {"residual": ratio(xp, frobenius(xp, a.mT.conj() @ (b - a @ x)), unit * scale)}
 
 
-def _departure(xp: Any, q: Array) -> Array:
-    """‖QᴴQ − I‖"""
-    identity = xp.broadcast_to(xp.eye(q.shape[-1]), (*q.shape[:-2], q.shape[-1], q.shape[-1]))
-    return frobenius(xp, q.mT.conj() @ q - identity)
-
-
 def _factors(xp: Any, a: Array, q: Array, r: Array, p: Array) -> dict[str, Array]:
     size, eps = max(a.shape[-2:]), measure.epsilon(a)
     triangular = (xp.tril(r, -1) == 0).all(axis=(-2, -1))
@@ -109,7 +99,7 @@ def _factors(xp: Any, a: Array, q: Array, r: Array, p: Array) -> dict[str, Array
     return {
         "triangular": triangular,
         "residual": ratio(xp, frobenius(xp, a - q @ r), size * eps * frobenius(xp, a)),
-        "orthogonality": _departure(xp, q) / (size * eps),
+        "orthogonality": measure.departure(xp, q) / (size * eps),
         "dominance": _dominance(xp, abs(r[..., : min(a.shape[-2:]), :]), eps),
     }
 

@@ -19,9 +19,15 @@ class Report:
 
     @property
     def residual(self) -> float:
-        """The worst residual; for eigenvalues alone, the error of their sum."""
+        """The worst residual; without vectors, the error of the values or of their sum."""
         residuals = [value for name, value in self.ratios.items() if name.endswith("residual")]
-        return float(np.max(residuals or [self.ratios.get("trace", 0.0)]))
+        return float(np.max(residuals or [self.worst]))
+
+    @property
+    def worst(self) -> float:
+        """The largest of the ratios that measure an error."""
+        errors = [value for name, value in self.ratios.items() if "dependence" not in name]
+        return float(np.max(errors, initial=0))
 
     def bound(self, name: str, ratio: float, limit: float = THRESHOLD) -> None:
         self.ratios[name] = ratio

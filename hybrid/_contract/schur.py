@@ -53,7 +53,7 @@ def _check_similarity(a: Array, form: Array, q: Array, dtypes: list[Any], band: 
     well_formed = form.shape == q.shape == a.shape and form.dtype == q.dtype and q.dtype in dtypes
     if not report.expect(well_formed, "a result has the wrong shape or type") or a.size == 0:
         return report
-    finite = _expect_nan(report, [a], [form, q])
+    finite = measure.expect_nan(report, [a], [form, q])
     for name, values in measure.evaluate(_similarity, a, form, q).items():
         report.bound(name, worst(values, finite))
     below = np.tril(np.asarray(form), -band - 1)
@@ -72,7 +72,7 @@ def _check_equation(
     well_formed = x.shape == operands[-1].shape and x.dtype == dtype
     if not report.expect(well_formed, "the result has the wrong shape or type") or x.size == 0:
         return report
-    finite = _expect_nan(report, operands, [x])
+    finite = measure.expect_nan(report, operands, [x])
     found = measure.evaluate(residual, *operands, x)["residual"]
     limit = THRESHOLD
     for index in map(tuple, np.argwhere(finite & ~(found <= THRESHOLD))):
@@ -88,22 +88,13 @@ def _check_equation(
     return report
 
 
-def _expect_nan(report: Report, operands: Sequence[Array], results: Sequence[Array]) -> np.ndarray:
-    """Returns which members of the batch have finite operands."""
-    finite = np.all([measure.finite_matrices(x) for x in operands], axis=0)
-    if not finite.all():
-        all_nan = all(np.isnan(np.asarray(x)[~finite]).all() for x in results)
-        report.expect(all_nan, "a matrix with NaN or Inf has results other than NaN")
-    return finite
-
-
 def _similarity(xp: Any, a: Array, form: Array, q: Array) -> dict[str, Array]:
     n, power = a.shape[-1], measure.exponent(xp, a)
     unit = n * epsilon(a)
     a, form, q = scaled_down(xp, a, power), scaled_down(xp, form, power), measure.widened(q)
     return {
         "residual": ratio(xp, frobenius(xp, a - q @ form @ q.mT.conj()), unit * frobenius(xp, a)),
-        "orthogonality": frobenius(xp, q.mT.conj() @ q - xp.eye(n)) / unit,
+        "orthogonality": measure.departure(xp, q) / unit,
     }
 
 
