@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             (given.output / "results.json").write_text(json.dumps(run, indent=1))
     except (hybrid.BackendError, OSError, ValueError) as error:
         parser.exit(2, f"error: {error}\n")
-    print(f"\n{report.table(run['results'])}")
+    print(f"\n{report.tables(run['results'])}")
     report.write(run, given.output)
     print(f"Results are in {given.output}")
     return int(any(r["violations"] and solvers.is_ours(r["solver"]) for r in run["results"]))

@@ -20,7 +20,7 @@ import hybrid
 from benchmarks import inputs
 from hybrid import _options
 from hybrid._cli.workloads import OPERATIONS, timed_runs
-from hybrid._contract import Report
+from hybrid._contract import Report, check_svd
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,11 +42,13 @@ UNBALANCED = Call.of(
 )
 THROUGH_JAX = Call.of("eig", jnp.linalg.eig, independence=True)
 SCHUR_CALLS = {name: Call.of(name) for name in ("hessenberg", "schur", "sorted_schur")}
+SVD_CALLS = {"svd": Call(OPERATIONS["svd"].ours, check_svd), "svdvals": Call.of("svdvals")}
 
 TABLES = {
     "EIG_CASES": {"eig": LEFT_AND_RIGHT, "eigvals": Call.of("eigvals")},
     "LARGE_EIG_CASES": {"eig": LEFT_AND_RIGHT},
     "QRCP_CASES": {"pivoted_qr": Call.of("pivoted_qr")},
+    "SVD_CASES": SVD_CALLS,
 }
 
 
@@ -103,11 +105,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("--cases", type=Path, help=f"a Python file with any of {', '.join(TABLES)}")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that it has")
+    files = f"Python files with any of {', '.join(TABLES)}"
+    parser.add_argument("--cases", nargs="+", type=Path, default=[], help=files)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, help="default: all that they have")
     parser.add_argument("--matrices", type=Path, help="a folder of Matrix Market files")
     parser.add_argument("--methods", nargs="+", choices=_options.METHODS, default=["auto"])
-    parser.add_argument("--schur", action="store_true", help="check the forms in place of eig")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--schur", action="store_true", help="check the forms in place of eig")
+    instead.add_argument("--svd", action="store_true", help="check the SVD of every matrix")
     inputs.add_name_filters(parser)
     parser.add_argument("--json", type=Path, help="write every ratio and time here")
     return parser
@@ -116,17 +121,20 @@ def _parser() -> argparse.ArgumentParser:
 def _cases(
     arguments: argparse.Namespace,
 ) -> Iterator[tuple[str, Callable[[], Any], dict[str, Call]]]:
-    if arguments.cases:
-        names = inputs.python_names(arguments.cases)
-        for table in arguments.tables or [table for table in TABLES if table in names]:
-            if table not in names:
-                raise ValueError(f"{arguments.cases} does not define {table}")
-            calls = SCHUR_CALLS if arguments.schur and "eig" in TABLES[table] else TABLES[table]
-            yield from ((name, make, calls) for name, make in names[table].items())
+    def chosen(calls: dict[str, Call], for_eig: bool) -> dict[str, Call]:
+        return SVD_CALLS if arguments.svd else SCHUR_CALLS if arguments.schur and for_eig else calls
+
+    files = [inputs.python_names(path) for path in arguments.cases]
+    for table in arguments.tables or TABLES:
+        defined = [names[table] for names in files if table in names]
+        if arguments.tables and files and not defined:
+            raise ValueError(f"{', '.join(map(str, arguments.cases))} does not define {table}")
+        calls = chosen(TABLES[table], "eig" in TABLES[table])
+        yield from ((name, make, calls) for cases in defined for name, make in cases.items())
     if arguments.matrices:
         for name, path in inputs.matrix_market_files(arguments.matrices).items():
             make = functools.partial(inputs.read_matrix_market, path)
-            yield name, make, SCHUR_CALLS if arguments.schur else {"jnp.linalg.eig": THROUGH_JAX}
+            yield name, make, chosen({"jnp.linalg.eig": THROUGH_JAX}, for_eig=True)
 
 
 def _on_all_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -177,12 +185,10 @@ def _check(trial: Trial) -> None:
 
 
 def _row(trial: Trial) -> str:
-    ratios = trial.report.ratios
-    errors = [value for name, value in ratios.items() if "dependence" not in name]
     verdict = "; ".join(trial.report.violations)
     return (
         f"{trial!s:<48} {'x'.join(map(str, trial.a.shape)):>9} {trial.a.dtype!s:<10}"
-        f"{1e3 * trial.seconds:9.1f} ms  worst ratio {np.max(errors, initial=0):<8.2g} "
+        f"{1e3 * trial.seconds:9.1f} ms  worst ratio {trial.report.worst:<8.2g} "
         + (f"FAILED: {verdict}" if verdict else "ok")
     )
 

@@ -24,6 +24,32 @@ def table(records: list[Record]) -> str:
         times = [_cell(found.get(solver)) for solver in solvers]
         gains = [_gain(found.get(BASELINE), found.get(solver)) for solver in compared]
         rows.append([case, *times, *gains])
+    return _markdown(rows)
+
+
+def accuracy_table(records: list[Record]) -> str:
+    """Markdown: each result's residual and, where it has one, its loss of orthogonality."""
+    solvers = _distinct(records, "solver")
+    rows = [["residual, orthogonality", *solvers]]
+    for case in _distinct(records, "case"):
+        found = {r["solver"]: _accuracy(r) for r in records if r["case"] == case}
+        rows.append([case, *(found.get(solver, "") for solver in solvers)])
+    return _markdown(rows)
+
+
+def tables(records: list[Record]) -> str:
+    return f"{table(records)}\n{accuracy_table(records)}"
+
+
+def _accuracy(record: Record) -> str:
+    if record["seconds"] is None:
+        return ""
+    losses = [x for name, x in record.get("ratios", {}).items() if name.endswith("orthogonality")]
+    shown = np.array([record["residual"], *losses], float)  # None becomes NaN.
+    return f"{shown[0]:.2g}" + (f", {shown[1:].max():.2g}" if losses else "")
+
+
+def _markdown(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = (" | ".join(map(str.ljust, row, widths)) for row in rows)
@@ -55,7 +81,7 @@ def plot(records: list[Record], title: str, path: Path) -> None:
 
 
 def write(run: dict[str, Any], folder: Path) -> None:
-    (folder / "results.md").write_text(table(run["results"]))
+    (folder / "results.md").write_text(tables(run["results"]))
     try:
         plot(run["results"], run["machine"]["device"], folder / "results.png")
     except ImportError:

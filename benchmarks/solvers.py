@@ -20,6 +20,8 @@ from hybrid._cli.workloads import OPERATIONS, compiled, sylvester_operands
 PEERS = ("jax", "jax-lapack", "numpy")
 # JAX's own call, after hybrid.install.
 INSTALLED = "jax-installed"
+# JAX's SVD through the polar decomposition, which it has on CUDA only.
+POLAR = "jax-polar"
 
 _SIDES = {"eig": (False, True), "eigvals": (False, False), "eig_left_right": (True, True)}
 _ON_THE_HOST: dict[str, Callable[[np.ndarray], Any]] = {
@@ -39,6 +41,8 @@ _ON_THE_HOST: dict[str, Callable[[np.ndarray], Any]] = {
     "sorted_schur": lambda a: scipy.linalg.schur(a, sort="lhp")[:2],
     "sqrtm": lambda a: (scipy.linalg.sqrtm(a).astype(np.result_type(a, 1j), copy=False),),
     "solve_sylvester": lambda a: (scipy.linalg.solve_sylvester(*sylvester_operands(a)),),
+    "svd": functools.partial(np.linalg.svd, full_matrices=False),
+    "svdvals": lambda a: (np.linalg.svdvals(a),),
 }
 
 
@@ -51,7 +55,7 @@ def checked_name(solver: str) -> str:
     solver = " ".join(solver.lower().split())
     if is_ours(solver):
         _options_of(solver)
-    elif solver not in (names := (*PEERS, INSTALLED)):
+    elif solver not in (names := (*PEERS, INSTALLED, POLAR)):
         raise ValueError(f"unknown solver {solver!r}; choose from hybrid, {', '.join(names)}")
     return solver
 
@@ -59,6 +63,8 @@ def checked_name(solver: str) -> str:
 def supports(solver: str, operation: str) -> bool:
     if solver == "numpy":
         return operation in _ON_THE_HOST
+    if solver == POLAR:
+        return operation == "svd"
     # JAX's default for pivoted QR is already the host's LAPACK.
     return solver != "jax-lapack" or operation in _SIDES
 
@@ -76,6 +82,10 @@ def prepared(solver: str, operation: str, a: np.ndarray) -> Iterator[Callable[[]
             yield compiled(OPERATIONS[operation].stock, jnp.asarray(a))
         finally:
             hybrid.uninstall()
+    elif solver == POLAR:
+        polar = jax.lax.linalg.SvdAlgorithm.POLAR
+        solve = functools.partial(jax.lax.linalg.svd, full_matrices=False, algorithm=polar)
+        yield compiled(solve, jnp.asarray(a))
     elif solver == "jax-lapack":
         left, right = _SIDES[operation]
         solve = functools.partial(

@@ -30,17 +30,26 @@ def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[
         with threadpool_limits(1, "blas"):  # Its idle threads would spin into the next timing.
             reports = [check(a, *results) for results in distinct]
     except (jax.errors.JaxRuntimeError, ValueError, NotImplementedError) as error:
-        return {"seconds": None, "times": times, "residual": None, "violations": [str(error)]}
+        unknown = {"seconds": None, "residual": None, "ratios": {}}
+        return unknown | {"times": times, "violations": [str(error)]}
     violations = list(dict.fromkeys(text for report in reports for text in report.violations))
     if solvers.is_ours(solver) and len(distinct) > 1:
         violations.append("runs gave different bits")
-    residual = float(np.max([report.residual for report in reports]))
     return {
         "seconds": min(times),
         "times": times,
-        "residual": residual if np.isfinite(residual) else None,
+        "residual": _largest([report.residual for report in reports]),
+        "ratios": {
+            name: _largest([report.ratios.get(name, 0) for report in reports])
+            for name in reports[0].ratios
+        },
         "violations": violations,
     }
+
+
+def _largest(ratios: list[float]) -> float | None:
+    """None stands for NaN and Inf, which JSON lacks."""
+    return float(np.max(ratios)) if np.isfinite(ratios).all() else None
 
 
 @functools.cache

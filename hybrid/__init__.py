@@ -1,4 +1,4 @@
-"""Fast nonsymmetric eigendecomposition and pivoted QR for JAX on GPUs."""
+"""Fast nonsymmetric eigendecomposition, pivoted QR and SVD for JAX on GPUs."""
 
 from hybrid import _install, _runtime
 from hybrid._backends import BackendError
@@ -18,6 +18,7 @@ from hybrid._pivoted_qr import (
     truncated_qr,
 )
 from hybrid._schur import HessenbergResult, SchurResult, SortedSchurResult, hessenberg, schur
+from hybrid._svd import SVDResult, svd
 
 __all__ = [
     "BackendError",
@@ -28,6 +29,7 @@ __all__ = [
     "LstsqResult",
     "PivotedQRResult",
     "PivotedRResult",
+    "SVDResult",
     "SchurResult",
     "SortedSchurResult",
     "TruncatedQRResult",
@@ -44,6 +46,7 @@ __all__ = [
     "schur",
     "solve_sylvester",
     "sqrtm",
+    "svd",
     "truncated_qr",
     "uninstall",
 ]

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from hybrid import _eig, _jax_private, _pivoted_qr, _schur
+from hybrid import _eig, _jax_private, _pivoted_qr, _schur, _svd
 from hybrid._backends import expand_platforms
 from hybrid._jax_private import LoweringRule
 
@@ -18,6 +18,7 @@ _REROUTES: dict[Any, Callable[..., Sequence[Any]]] = {
     jax.lax.linalg.hessenberg_p: _schur.lower_jax_hessenberg,
     jax.lax.linalg.schur_p: _schur.lower_jax_schur,
     jax.lax.linalg.qr_p: _pivoted_qr.lower_jax_qr,
+    jax.lax.linalg.svd_p: _svd.lower_jax_svd,
     _jax_private.geqp3_p: _pivoted_qr.lower_jax_geqp3,
 }
 
@@ -26,13 +27,14 @@ _replaced: dict[tuple[Any, str], LoweringRule | None] = {}
 
 
 def install(platforms: Iterable[str] | str = ("gpu",)) -> None:
-    """Makes JAX's own eig and pivoted QR use hybrid's solvers, in the whole process.
+    """Makes JAX's own eig, pivoted QR and SVD use hybrid's solvers, in the whole process.
 
     This reaches code that you don't own: `jnp.linalg.eig`, `jnp.linalg.eigvals`, `jnp.roots`,
     `jax.lax.linalg.eig` and `jax.scipy.linalg.qr(pivoting=True)`. It also gives GPUs `schur`,
-    `hessenberg`, `sqrtm`, `funm` and `solve_sylvester` of `jax.scipy.linalg`. Derivative rules
-    stay JAX's, and a call that names an `implementation` or `use_magma` still gets it. JAX's
-    compilation caches are cleared.
+    `hessenberg`, `sqrtm`, `funm` and `solve_sylvester` of `jax.scipy.linalg`. An SVD is ours if it
+    asks for `DIVIDE_AND_CONQUER`, except on ROCm, or names no algorithm where the tuning table says
+    that we are faster. Derivative rules stay JAX's, and a call that names another algorithm, an
+    `implementation` or `use_magma` still gets it. JAX's compilation caches are cleared.
 
     Args:
         platforms: any of "cpu", "cuda", "rocm", "oneapi", "gpu" (the last three) and "all".

@@ -2,8 +2,12 @@
 
 import dataclasses
 import functools
+import math
 import os
 from pathlib import Path
+from typing import Any
+
+import jax
 
 import _hybrid_native as native
 from hybrid import _yaml_file
@@ -34,6 +38,39 @@ class Rule:
     max_entries: int = UNBOUNDED
     method: str = ""
     parameters: dict[str, int] = dataclasses.field(default_factory=dict)
+    # Whether JAX's default SVD comes to us after `install`. None leaves it to a later rule.
+    faster_than_jax: bool | None = None
+
+    def covers(self, shape: tuple[Any, ...]) -> bool | None:
+        """Whether the bounds hold for matrices of `shape`; None if that depends on a symbol."""
+        *batch, m, n = shape
+        size, count = jax.core.min_dim(m, n), math.prod(batch)
+        holds = {
+            _at_most(self.min_size, size),
+            _at_most(size, self.max_size),
+            _at_most(self.min_batch, count),
+            _at_most(count, self.max_batch),
+            _at_most(m * n, self.max_entries),
+        }
+        return False if False in holds else None if None in holds else True
+
+
+def _at_most(x: Any, bound: Any) -> bool | None:
+    try:
+        return bound == UNBOUNDED or bool(x <= bound)
+    except jax.errors.InconclusiveDimensionOperation:
+        return None
+
+
+def is_faster_than_jax(backend: str, operation: str, dtype: str, shape: tuple[Any, ...]) -> bool:
+    """By the first matching rule that says. For a symbolic shape, at every size it may take."""
+    for rule in load():
+        applies = (rule.backend, rule.operation) == (backend, operation)
+        if applies and rule.faster_than_jax is not None and dtype in (rule.dtypes or DTYPES):
+            covers = rule.covers(shape)
+            if covers or (covers is None and not rule.faster_than_jax):
+                return rule.faster_than_jax
+    return False
 
 
 def user_table() -> Path:
@@ -50,15 +87,18 @@ def tables() -> list[Path]:
 
 
 @functools.cache
-def load() -> None:
-    """Gives the core the tables' rules, once. A bad table raises every time."""
-    activate(read(PACKAGE_TABLE))  # These hold even if the user's table is bad.
-    if len(paths := tables()) > 1:
-        activate([rule for path in paths for rule in read(path)])
+def load() -> list[Rule]:
+    """Gives the core the tables' rules, once, and returns them. A bad table raises every time."""
+    rules: list[Rule] = []
+    for path in reversed(tables()):  # The package's rules hold even if the user's table is bad.
+        rules = read(path) + rules
+        activate(rules)
+    return rules
 
 
 def activate(rules: list[Rule]) -> None:
-    native.set_tuning([native.TuningRule(*dataclasses.astuple(rule)) for rule in rules])
+    # The core has no use for the last field, which is settled when a call is lowered.
+    native.set_tuning([native.TuningRule(*dataclasses.astuple(rule)[:-1]) for rule in rules])
 
 
 def read(path: Path) -> list[Rule]:
@@ -77,7 +117,8 @@ def read_parameters(entry: Entry) -> dict[str, int]:
 
 def _read_rule(entry: Entry) -> list[Rule]:
     """One rule for each back end and operation that the entry names."""
-    keys = entry.mapping(("backend", "operation"), ("dtypes", *_BOUNDS, "method", "parameters"))
+    settings = ("method", "parameters", "faster_than_jax")
+    keys = entry.mapping(("backend", "operation"), ("dtypes", *_BOUNDS, *settings))
     names = [item.choice((*PLATFORMS, "gpu", "all")) for item in keys["backend"].some_items()]
     operations = [item.choice(native.OPERATIONS) for item in keys["operation"].some_items()]
     dtypes = keys["dtypes"].some_items() if "dtypes" in keys else []
@@ -87,8 +128,11 @@ def _read_rule(entry: Entry) -> list[Rule]:
             keys[most].fail(f"is below {least}, so the rule matches nothing")
     method = keys["method"].choice(CONCRETE_METHODS) if "method" in keys else ""
     parameters = read_parameters(keys["parameters"]) if "parameters" in keys else {}
-    if not method and not parameters:
-        entry.fail("a rule must set 'method' or 'parameters'")
+    faster = keys["faster_than_jax"].flag() if "faster_than_jax" in keys else None
+    if faster is not None and set(operations) != {"svd"}:
+        keys["faster_than_jax"].fail("applies to svd alone; install() takes over all else")
+    if not method and not parameters and faster is None:
+        entry.fail("a rule must set 'method' or 'parameters', or for svd 'faster_than_jax'")
     return [
         Rule(
             backend,
@@ -97,6 +141,7 @@ def _read_rule(entry: Entry) -> list[Rule]:
             **bounds,
             method=method,
             parameters=parameters,
+            faster_than_jax=faster,
         )
         for backend in expand_platforms(names)
         for operation in operations

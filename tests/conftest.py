@@ -19,7 +19,7 @@ os.environ["HYBRID_TUNING"] = str(Path(__file__).with_name("no_tuning.yaml"))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 import hybrid  # noqa: E402
-from hybrid import _backends  # noqa: E402
+from hybrid import _backends, _tuning  # noqa: E402
 from tests.qr_support import ROUTES  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
@@ -86,6 +86,19 @@ def route(request):
     """Runs the test through each way in which pivoted QR finds its pivots."""
     with hybrid.options(**ROUTES[request.param]):
         yield request.param
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch):
+    """The path of the user's table, which is read again at the next solve that is lowered."""
+    path = tmp_path / "mine.yaml"
+    monkeypatch.setenv("HYBRID_TUNING", str(path))
+    _tuning.load.cache_clear()
+    jax.clear_caches()
+    yield path
+    monkeypatch.undo()
+    _tuning.load.cache_clear()
+    _tuning.load()
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Test matrices. All are deterministic, and in double precision unless they take a dtype."""
 
 import numpy as np
+from hypothesis import strategies as st
 
 from hybrid._cli.workloads import gaussian
 
@@ -34,3 +35,17 @@ def jordan(n, eigenvalue=1.0, corner=0.0):
     a = eigenvalue * np.eye(n) + np.eye(n, k=1)
     a[-1, 0] += corner
     return a
+
+
+@st.composite
+def structured(draw, shape):
+    """Draws sparse products of small integers, of any rank, with graded factors."""
+    rng, (m, n) = np.random.default_rng(draw(st.integers(0, 2**32))), shape
+    rank, density = draw(st.integers(1, min(shape))), draw(st.sampled_from([0.1, 0.5, 1]))
+    left, right = (
+        rng.integers(-2, 3, s) * (rng.random(s) < density) for s in ((m, rank), (rank, n))
+    )
+    rows, inner, columns = (
+        rng.permutation(grading(k, draw(st.sampled_from([0, 3, 20, 100])))) for k in (m, rank, n)
+    )
+    return (rows[:, None] * left * inner) @ right * columns * 1e100

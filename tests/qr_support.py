@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tests.matrices import gaussian, grading, haar, kahan, low_rank
+from benchmarks.matrices import with_singular_values
+from tests.matrices import gaussian, grading, kahan, low_rank
 
 NEVER = 2**30
 # No block size divides the sides of the shapes below, and persistent kernels get several blocks.
@@ -18,11 +19,6 @@ ROUTES = {
     "gram": {"method": "resident", "parameters": _BLOCKED | {"gram_rows": 1}},
     "triangle": {"method": "resident", "parameters": _BLOCKED | {"tall_ratio": 2}},
 }
-
-
-def with_singular_values(shape, values, dtype=np.float64):
-    (m, n), k = shape, len(values)
-    return ((haar(m, dtype, 1)[:, :k] * values) @ haar(n, dtype, 2)[:k]).astype(dtype)
 
 
 def matrix_types(shape, dtype):

@@ -16,6 +16,7 @@ from benchmarks import accuracy, suite, timing
 from benchmarks.__main__ import QUICK_SUITE, main
 from hybrid._cli.workloads import OPERATIONS
 from tests.matrices import gaussian
+from tests.processes import ROOT
 
 CASES = """
 import numpy as np
@@ -72,6 +73,15 @@ cases:
     assert (folder / "benchmark-results" / "results.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_svd_is_reported_with_its_accuracy(folder):
+    text = "cases: [{operation: svd, sizes: 2x6x4}, {operation: svdvals, sizes: 6}]"
+    svd, *others = run(folder, text, "--solvers", "hybrid", "numpy", "--seconds", "0")
+    assert len(others) == 3 and not any(r["violations"] for r in others)
+    loss = max(svd["ratios"][f"{side} orthogonality"] for side in ("left", "right"))
+    table = (folder / "benchmark-results" / "results.md").read_text()
+    assert f"| {svd['residual']:.2g}, {loss:.2g} " in table
+
+
 def test_a_wrong_result_is_reported_and_fails_the_run(folder, monkeypatch):
     wrong = dataclasses.replace(OPERATIONS["eig"], ours=lambda a: hybrid.eig(a.T))
     monkeypatch.setitem(OPERATIONS, "eig", wrong)
@@ -95,7 +105,7 @@ def test_the_suites_are_valid(path):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        ("operation: svd, sizes: 4", "cases[0].operation: unknown value 'svd'"),
+        ("operation: lu, sizes: 4", "cases[0].operation: unknown value 'lu'"),
         ("operation: eig", "cases[0]: needs exactly one of the keys sizes, function, folder"),
         ("operation: eig, size: 4", "cases[0].size: unknown key"),
         ("operation: eig, sizes: [4, 8x4]", "cases[0].sizes[1]: eig needs square matrices"),
@@ -128,6 +138,17 @@ def test_accuracy_covers_cases_and_files(folder):
         ("sparse", "jnp.linalg.eig"),
     ]
     assert np.isfinite([r["seconds"] for r in records]).all()
+
+
+def test_accuracy_takes_any_table_to_the_svd(folder):
+    files = [str(folder / "cases.py"), str(ROOT / "benchmarks" / "matrices.py")]
+    flags = ["--svd", "--only", "nan", "equal_64*", "--json", "out.json"]
+    assert accuracy.main(["--cases", *files, *flags]) == 0
+    records = json.loads((folder / "out.json").read_text())
+    assert [(r["case"], r["call"]) for r in records] == [
+        (case, call) for case in ("nan", "equal_64x64_float32") for call in ("svd", "svdvals")
+    ]
+    assert {"values", "residual", "left orthogonality"} < set(records[2]["ratios"])
 
 
 def test_accuracy_solves_again_without_balancing_where_that_excused_a_residual(folder, monkeypatch):

@@ -15,12 +15,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/pivoted-qr.md", "docs/options.md", "docs/schur.md"]
-)
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_python_examples_run(page):
     examples = blocks(page, "python")
-    assert examples
     try:
         with jax.numpy_rank_promotion("allow"):
             exec("\n".join(examples), {})
@@ -29,9 +29,11 @@ def test_python_examples_run(page):
 
 
 def test_the_example_tuning_table_is_valid(tmp_path):
-    (text,) = blocks("docs/options.md", "yaml")
-    (tmp_path / "table.yaml").write_text(text)
+    methods, takeover = blocks("docs/options.md", "yaml")
+    (tmp_path / "table.yaml").write_text(methods)
     assert _tuning.read(tmp_path / "table.yaml")[-1].parameters == {"shifts": 32}
+    (tmp_path / "table.yaml").write_text(takeover)
+    assert [rule.faster_than_jax for rule in _tuning.read(tmp_path / "table.yaml")] == [False, True]
 
 
 def test_every_parameter_is_described():

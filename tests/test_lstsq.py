@@ -6,8 +6,9 @@ import pytest
 import scipy.linalg
 
 import hybrid
+from benchmarks.matrices import with_singular_values
 from tests.matrices import gaussian, kahan, low_rank
-from tests.qr_support import SQUARE, TALL, WIDE, matrix_types, with_singular_values
+from tests.qr_support import SQUARE, TALL, WIDE, matrix_types
 
 
 def gelsy(a, b, rcond):

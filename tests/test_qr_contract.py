@@ -14,7 +14,7 @@ import hybrid
 from hybrid._contract import check_pivoted_qr
 from hybrid._jax_private import geqp3_p
 from tests.eig_support import assert_same_bits
-from tests.matrices import gaussian, grading, kahan
+from tests.matrices import gaussian, grading, kahan, structured
 from tests.qr_support import ROUTES, SHAPES, TALL, WIDE, matrix_types
 
 contract = pytest.mark.contract
@@ -110,22 +110,8 @@ def test_usual_block_sizes(name):
 
 
 @settings(max_examples=150)
-@given(
-    name=st.sampled_from(list(ROUTES)),
-    seed=st.integers(0, 2**32),
-    rank=st.integers(1, min(TALL)),
-    density=st.sampled_from([0.1, 0.5, 1]),
-    decades=st.tuples(*[st.sampled_from([0, 3, 20, 100])] * 3),
-)
-def test_random_structure(name, seed, rank, density, decades):
-    rng, (m, n) = np.random.default_rng(seed), TALL
-    left, right = (
-        rng.integers(-2, 3, s) * (rng.random(s) < density) for s in ((m, rank), (rank, n))
-    )
-    rows, inner, columns = (
-        rng.permutation(grading(*x)) for x in zip((m, rank, n), decades, strict=True)
-    )
-    a = (rows[:, None] * left * inner) @ right * columns * 1e100
+@given(name=st.sampled_from(list(ROUTES)), a=structured(TALL))
+def test_random_structure(name, a):
     with hybrid.options(**ROUTES[name]):
         check_pivoted_qr(a, *hybrid.pivoted_qr(a)).require()
 

@@ -6,8 +6,9 @@ import pytest
 import scipy.linalg
 
 import hybrid
+from benchmarks.matrices import with_singular_values
 from tests.matrices import gaussian, low_rank
-from tests.qr_support import TALL, WIDE, with_singular_values
+from tests.qr_support import TALL, WIDE
 
 
 def assert_first_steps(a, q, r, p, rank, expected_rank):

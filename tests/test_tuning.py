@@ -2,7 +2,6 @@
 
 import re
 
-import jax
 import pytest
 
 import _hybrid_native as native
@@ -10,23 +9,10 @@ import hybrid
 from hybrid import _tuning
 from hybrid.__main__ import main
 from hybrid._backends import PLATFORMS
-from hybrid._cli.tune import fastest_by_range
+from hybrid._cli.tune import fastest_by_range, rules_for
 from hybrid._cli.workloads import MAIN_OPERATIONS
 from hybrid._tuning import Rule
 from tests.matrices import gaussian
-
-
-@pytest.fixture
-def table(tmp_path, monkeypatch):
-    """The path of the user's table, which is read again at the next solve that is lowered."""
-    path = tmp_path / "mine.yaml"
-    monkeypatch.setenv("HYBRID_TUNING", str(path))
-    _tuning.load.cache_clear()
-    jax.clear_caches()
-    yield path
-    monkeypatch.undo()
-    _tuning.load.cache_clear()
-    _tuning.load()
 
 
 def method_used(capfd, a, **options):
@@ -107,6 +93,7 @@ def one_rule(keys):
         (one_rule("method: auto"), ":3: rules[0].method: unknown value 'auto'"),
         (one_rule("method: panel, method: lapack"), ":3: rules[0].method: the key is given twice"),
         (one_rule("max_size: 8"), ":3: rules[0]: a rule must set 'method' or 'parameters'"),
+        (one_rule("faster_than_jax: true"), ":3: rules[0].faster_than_jax: applies to svd alone"),
         (one_rule("max_size: 1.024"), ":3: rules[0].max_size: expected an integer"),
         (one_rule("max_size: 1.000"), ":3: rules[0].max_size: expected an integer"),
         (one_rule("max_size: -1"), ":3: rules[0].max_size: must be from 0"),
@@ -143,10 +130,25 @@ def test_crossovers_lie_between_measured_sizes_and_ignore_noise():
     ]
 
 
+def test_jax_is_a_peer_of_the_fastest_method_and_never_a_method():
+    timings = {
+        16: {"lapack": 2.0, "resident": 5.0, "jax": 1.0},
+        64: {"lapack": 3.0, "resident": 4.0, "jax": 9.0},
+        256: {"lapack": 90.0, "resident": 30.0},
+    }
+    assert rules_for(timings) == [
+        {"min_size": 0, "max_size": 128, "method": "lapack"},
+        {"min_size": 129, "max_size": 256, "method": "resident"},
+        {"min_size": 0, "max_size": 32, "faster_than_jax": False},
+        {"min_size": 33, "max_size": 256, "faster_than_jax": True},
+    ]
+
+
 def test_tune_replaces_a_bad_table_by_a_good_one(table, backend, capsys):
     table.write_text("rubbish")
     assert main(["tune", "--seconds", "1", "--dtypes", "float32"]) == 0
     assert table.with_name("mine.yaml.bak").read_text() == "rubbish"
     scopes = {(r.backend, r.operation, r.dtypes, r.max_batch) for r in _tuning.read(table)}
     assert scopes == {(backend, op, ("float32",), b) for op in MAIN_OPERATIONS for b in (5, 128)}
+    assert {r.operation for r in _tuning.read(table) if r.faster_than_jax is not None} == {"svd"}
     assert re.search(r"eig float32 1 x 8: +lapack .* panel .* resident ", capsys.readouterr().out)

@@ -11,6 +11,7 @@ from typing import Any
 import jax.numpy as jnp
 import yaml
 
+import hybrid
 from hybrid import _backends, _tuning
 from hybrid._cli.workloads import (
     OPERATIONS,
@@ -29,7 +30,10 @@ MARGIN = 1.05
 # A method that has led and falls this far behind is not measured at larger sizes.
 OUT_OF_THE_RACE = 2.0
 
-# Seconds by size, then by method.
+# Stock JAX, which is measured where `install` asks the table who is faster.
+PEER = "jax"
+
+# Seconds by size, then by method or peer.
 Timings = dict[int, dict[str, float]]
 
 
@@ -43,6 +47,7 @@ def run(
     in_force = output.resolve() == _tuning.user_table().resolve()
     os.environ["HYBRID_TUNING"] = str(_tuning.PACKAGE_TABLE)  # The old table may be a bad one.
     _tuning.load.cache_clear()
+    hybrid.uninstall()  # HYBRID_INSTALL would make JAX's calls ours.
     backend = backend_in_use()
     device = _backends.require(backend).describe_device()
 
@@ -53,12 +58,27 @@ def run(
         share = (end - time.monotonic()) / (len(series) - done)
         scope = {"backend": backend, "operation": operation, "dtypes": dtype}
         scope_of_batch = {"min_batch": min_batch, "max_batch": max_batch}
-        for size_range in fastest_by_range(_measure(operation, dtype, batch, share)):
+        for size_range in rules_for(_measure(operation, dtype, batch, share)):
             # Only square matrices were measured, so long ones stay with the package's table.
             not_long = {"max_entries": size_range["max_size"] ** 2}
             rules.append(scope | scope_of_batch | size_range | not_long)
     _write(output, device, rules)
     print(f"Wrote {output}" + ("" if in_force else f"; use it with HYBRID_TUNING={output}"))
+
+
+def rules_for(timings: Timings) -> list[dict[str, Any]]:
+    """The fastest method by size and, if JAX was measured, whether that method beats it."""
+    ours = {size: {m: t for m, t in times.items() if m != PEER} for size, times in timings.items()}
+    rules = fastest_by_range(ours)
+    if ours != timings:
+        duels = {
+            size: {"hybrid": min(ours[size].values()), PEER: times.get(PEER, math.inf)}
+            for size, times in timings.items()
+        }
+        for rule in fastest_by_range(duels):
+            rule["faster_than_jax"] = rule.pop("method") != PEER
+            rules.append(rule)
+    return rules
 
 
 def fastest_by_range(timings: Timings) -> list[dict[str, Any]]:
@@ -83,18 +103,22 @@ def _measure(operation: str, dtype: str, batch: int, seconds: float) -> Timings:
     end = time.monotonic() + seconds
     timings: Timings = {}
     methods, leaders = list(_tuning.CONCRETE_METHODS), set()
+    methods += [PEER] if operation == "svd" else []
+    job = OPERATIONS[operation]
     for size, next_size in itertools.pairwise((*SIZES, SIZES[-1])):
         a = jnp.asarray(gaussian((batch, size, size), dtype))
         times = timings[size] = {}
         for method in methods:
-            solve = compiled(OPERATIONS[operation].ours, a, method=method)
+            solve = (
+                compiled(job.stock, a) if method == PEER else compiled(job.ours, a, method=method)
+            )
             runs = timed_runs(solve, seconds / 100, least=2, most=30)
             times[method] = min(took for took, _ in runs)
         shown = "  ".join(f"{method} {format_seconds(took)}" for method, took in times.items())
         print(f"{operation} {dtype} {batch} x {size}:  {shown}", flush=True)
 
-        best = min(times.values())
-        leaders |= {method for method in methods if times[method] == best}
+        best = min(took for method, took in times.items() if method != PEER)
+        leaders |= {method for method in methods if times[method] <= best}
         methods = [m for m in methods if m not in leaders or times[m] < OUT_OF_THE_RACE * best]
         next_step = 2 * sum(times[method] for method in methods) * (next_size / size) ** 3
         if time.monotonic() + next_step > end:

@@ -17,11 +17,14 @@ from hybrid import _backends, _options
 from hybrid._contract import (
     Report,
     check_eig,
+    check_eigh,
     check_hessenberg,
     check_lstsq,
     check_pivoted_qr,
     check_schur,
+    check_singular_values,
     check_sqrtm,
+    check_svd,
     check_sylvester,
     check_triangular_factor,
     check_truncated_qr,
@@ -158,9 +161,24 @@ OPERATIONS = {
         lambda a: (jax.scipy.linalg.solve_sylvester(*sylvester_operands(a)),),
         lambda a, x, **how: check_sylvester(*sylvester_operands(a), x),
     ),
+    "svd": Operation(
+        functools.partial(hybrid.svd, full_matrices=False),
+        functools.partial(jnp.linalg.svd, full_matrices=False),
+        lambda a, u, s, vh, **how: check_svd(a, u, s, vh, against_lapack=False),
+        square=False,
+    ),
+    "svdvals": Operation(
+        lambda a: (hybrid.svd(a, compute_uv=False),),
+        lambda a: (jnp.linalg.svdvals(a),),
+        lambda a, s, **how: check_singular_values(a, s),
+        square=False,
+    ),
+    "eigh_jacobi": Operation(
+        hybrid.eigh_jacobi, jnp.linalg.eigh, lambda a, w, v, **how: check_eigh(a, w, v)
+    ),
 }
 # What the self-check and the tuner run. JAX has these on every platform.
-MAIN_OPERATIONS = ["eig", "pivoted_qr"]
+MAIN_OPERATIONS = ["eig", "pivoted_qr", "svd"]
 
 
 def gaussian(
