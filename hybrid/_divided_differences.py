@@ -11,6 +11,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hybrid._modes import in_any_mode
+
 Function = Callable[[jax.Array], jax.Array]
 
 # Where the five-point Lobatto rule samples an interval from 0 to 1, besides its ends.
@@ -52,6 +54,7 @@ def sample(f: Function, eigenvalues: jax.Array) -> tuple[Samples, jax.Array]:
 
 
 @jax.jit
+@in_any_mode
 def _table(at: Samples, first: jax.Array, middle: jax.Array, last: jax.Array) -> jax.Array:
     eps = float(jnp.finfo(at.points.dtype).eps)
     gaps, rises = at.gaps(), at.rises()

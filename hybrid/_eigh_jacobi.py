@@ -16,6 +16,7 @@ from jax.typing import ArrayLike
 from hybrid import _options
 from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of_two
 from hybrid._eig_derivative import eigenvalue_tangent, eigenvector_tangent
+from hybrid._modes import in_any_mode
 from hybrid._solver import as_matrices
 
 MOST_SWEEPS = 100
@@ -32,6 +33,7 @@ class EighResult(NamedTuple):
 jax.export.register_namedtuple_serialization(EighResult, serialized_name="hybrid.EighResult")
 
 
+@in_any_mode
 def eigh_jacobi(
     a: ArrayLike, v0: ArrayLike | None = None, *, max_sweeps: int | None = None
 ) -> EighResult:
@@ -64,6 +66,7 @@ def eigh_jacobi(
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
 @functools.partial(jax.jit, static_argnums=2)
+@in_any_mode
 def _eigh(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Rotated:
     solve = functools.partial(_solve_one, max_sweeps=max_sweeps)
     for _ in a.shape[:-2]:
@@ -72,6 +75,7 @@ def _eigh(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Rotated
 
 
 @_eigh.defjvp
+@in_any_mode
 def _eigh_jvp(max_sweeps: int | None, primals: Any, tangents: Any) -> tuple[Rotated, Rotated]:
     w, v = _eigh(*primals, max_sweeps)
     p = product(adjoint(v), tangents[0], v)
@@ -119,8 +123,9 @@ def _unitary(v0: jax.Array) -> jax.Array:
         return count + 1, v - product(v, excess) / 2, jnp.linalg.norm(excess)
 
     # A step squares the excess.
+    first = step((jnp.zeros_like(v0[0, 0], np.int32), v0, None))
     _, v, before = lax.while_loop(
-        lambda state: (state[0] < MOST_NEWTON_STEPS) & (state[2] > small), step, step((0, v0, None))
+        lambda state: (state[0] < MOST_NEWTON_STEPS) & (state[2] > small), step, first
     )
     return nan_unless(jnp.isfinite(v0), jnp.where(before <= small, v, identity))
 

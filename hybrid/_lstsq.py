@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import zero_from_primal
 from jax.typing import ArrayLike
 
 from hybrid import _options
 from hybrid._dense import adjoint, exponent, product, times_power_of_two
+from hybrid._modes import in_any_mode
 from hybrid._options import Options
-from hybrid._pivoted_qr import factor, leading_run, no_tangent
+from hybrid._pivoted_qr import factor, leading_run
 from hybrid._pivoted_qr_derivative import invertible_triangle
 from hybrid._solver import Solver, as_matrices
 
@@ -70,6 +72,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqRe
 
 
 @jax.jit
+@in_any_mode
 def _lstsq(a: jax.Array, b: jax.Array, rcond: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
     dtype = jnp.result_type(a, b)
     if rcond is None:
@@ -155,4 +158,4 @@ def _solve_jvp(options: Options, primals: Any, tangents: Any) -> tuple[Any, Any]
     residual = b - product(factors.q, product(adjoint(factors.q), b))
     dx = factors.solve(db - product(da, x) + factors.solve_adjoint(product(adjoint(da), residual)))
     dx += factors.null_part(product(adjoint(da), factors.solve_adjoint(x)))
-    return (x, rank), (dx, no_tangent(rank))
+    return (x, rank), (dx, zero_from_primal(rank))

@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from hybrid import _options
 from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of_two
+from hybrid._modes import in_any_mode
 from hybrid._schur import schur
 from hybrid._solver import Solver, as_matrices
 
@@ -65,11 +66,13 @@ def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike) -> jax.Array:
 
 
 @jax.jit
+@in_any_mode
 def _sqrtm(a: jax.Array) -> jax.Array:
     return _root(a, _factor(a), _options.current())[0]
 
 
 @jax.jit
+@in_any_mode
 def _solve_sylvester(a: jax.Array, b: jax.Array, q: jax.Array) -> jax.Array:
     dtype = jnp.result_type(a, b, q)
     rank = len(jnp.broadcast_shapes(a.shape[:-2], b.shape[:-2], q.shape[:-2])) + 2
@@ -89,6 +92,7 @@ def _factor(a: jax.Array) -> _Factored:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
+@in_any_mode
 def _root(a: jax.Array, of_a: _Factored, options: _options.Options) -> tuple[jax.Array, jax.Array]:
     """The root, and the triangular factor of its Schur form. Only the derivative sees `a`."""
     (u,) = _triangular_sqrt(of_a.t, options=options)
@@ -121,6 +125,7 @@ def _solve(
     )
 
 
+@in_any_mode
 def _solve_factored(
     a: _Factored, b: _Factored, q: jax.Array, options: _options.Options
 ) -> jax.Array:

@@ -25,6 +25,7 @@ from hybrid._dense import (
 )
 from hybrid._divided_differences import Samples, sample
 from hybrid._eig import eig
+from hybrid._modes import in_any_mode
 from hybrid._solver import as_matrices
 
 # A result whose estimated relative error is larger than this is NaN.
@@ -54,7 +55,7 @@ def matrix_function(a: ArrayLike, f: Callable[[jax.Array], ArrayLike]) -> jax.Ar
         raise TypeError(f"matrix_function needs a function f, got {f!r}")
     a = as_matrices("matrix_function", a, square=True)
     w, v = eig(a)
-    if a.shape[-1] == 0:
+    if 0 in a.shape:
         return v
     return _evaluate(a, v, *sample(functools.partial(_scalar_value, f), w))
 
@@ -70,6 +71,7 @@ def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Arra
 
 
 @jax.jit
+@in_any_mode
 def _evaluate(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
     operands = a, v, jnp.linalg.solve(v, (diagonal_numbers(v) == 0).astype(v.dtype)), at, table
     result = _assemble(*operands)
@@ -86,6 +88,7 @@ def _assemble(
 
 
 @functools.partial(_assemble.defjvp, symbolic_zeros=True)
+@in_any_mode
 def _assemble_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     a, v, inverse, at, table = primals
     da, dat = tangents[0], tangents[3]

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, overload
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_derivatives import zero_from_primal
 from jax.interpreters import mlir
 from jax.typing import ArrayLike
 
@@ -204,11 +205,11 @@ def _factor_jvp(
     k = min(a.shape[-2:])
     dq, dr = factor_tangents(q[..., :k], r[..., :k, :], take_columns(da, p))
     if mode == "r":
-        return (r, p), (dr, no_tangent(p))
+        return (r, p), (dr, zero_from_primal(p))
     if q.shape[-1] > k:
         dq = jnp.concatenate([dq, completion_tangent(q, dq)], axis=-1)
         dr = jnp.concatenate([dr, jnp.zeros_like(r[..., k:, :])], axis=-2)
-    return (q, r, p), (dq, dr, no_tangent(p))
+    return (q, r, p), (dq, dr, zero_from_primal(p))
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2, 3, 4))
@@ -244,13 +245,9 @@ def _truncate_jvp(
     (a, rtol), (da, _) = primals, tangents
     q, r, p, rank = _truncate(a, rtol, steps, known_rtol, options)
     dq, dr = factor_tangents(q, r, take_columns(da, p), take_columns(a, p), rank)
-    return (q, r, p, rank), (dq, dr, no_tangent(p), no_tangent(rank))
+    return (q, r, p, rank), (dq, dr, zero_from_primal(p), zero_from_primal(rank))
 
 
 def leading_run(holds: jax.Array) -> jax.Array:
     """True along the last axis until `holds` first is not."""
     return jnp.cumsum(~holds, axis=-1, dtype=np.int32) == 0
-
-
-def no_tangent(integers: jax.Array) -> Any:
-    return np.zeros(integers.shape, jax.dtypes.float0)

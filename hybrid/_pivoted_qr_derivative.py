@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from hybrid._dense import adjoint, product
+from hybrid._dense import adjoint, diagonal_numbers, product
 
 
 def take_columns(a: jax.Array, p: jax.Array) -> jax.Array:
@@ -23,7 +23,7 @@ def is_before(rank: jax.Array, size: int) -> jax.Array:
 def invertible_triangle(r: jax.Array, kept: jax.Array) -> jax.Array:
     """The leading triangle of r, with the identity in the rows and columns that are not kept."""
     triangle = r[..., : r.shape[-2]]
-    identity = jnp.broadcast_to(jnp.eye(r.shape[-2], dtype=r.dtype), triangle.shape)
+    identity = (diagonal_numbers(triangle) == 0).astype(r.dtype)
     return jnp.where(kept[..., :, None] & kept[..., None, :], triangle, identity)
 
 

@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from hybrid import _options
 from hybrid._dense import diagonal_numbers
 from hybrid._jax_private import LoweringRule
+from hybrid._modes import in_any_mode
 from hybrid._solver import Solver, as_matrices
 
 
@@ -161,6 +162,7 @@ def _eigenvalues(t: jax.Array) -> jax.Array:
 
 
 @jax.jit
+@in_any_mode
 def _split_pairs(t: jax.Array, z: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Makes a real Schur form triangular, which is much faster than a complex QR iteration.
 
