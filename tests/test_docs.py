@@ -1,34 +1,107 @@
-"""The manual's examples work."""
+"""The manual's examples, commands and links work."""
 
+import os
 import re
+import runpy
+import shlex
+import sys
+import tomllib
 
 import jax
 import pytest
 
 import _hybrid_native as native
 import hybrid
+from benchmarks import suite
 from hybrid import _tuning
-from tests.processes import ROOT
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
-
+from tests.processes import ROOT, run_python
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
 
 
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.M | re.S)
+
+
+def commands(program):
+    """The words of each command in a shell block whose program matches, without repeats."""
+    script = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    lines = script.replace("\\\n", "").replace("&&", "\n").splitlines()
+    found = (line for line in lines if re.match(rf" *(\w+=\S+ )*{program}", line))
+    return sorted({tuple(shlex.split(line, comments=True)) for line in found})
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
-def test_python_examples_run(page):
-    examples = blocks(page, "python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     try:
         with jax.numpy_rank_promotion("allow"):
-            exec("\n".join(examples), {})
+            exec("\n".join(blocks(page, "python")), {})
     finally:
         hybrid.uninstall()
 
 
-def test_the_example_tuning_table_is_valid(tmp_path):
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """Stands in for the repository's root, and holds the files that the manual makes up."""
+    (tmp_path / "benchmarks").symlink_to(ROOT / "benchmarks")
+    for name in ("FILE.py", "models.py"):
+        (tmp_path / name).write_text(
+            "my_operator = lambda n: [[1, n], [3, 4]]\nQRCP_CASES = {'a': lambda: [[1, 2]]}"
+        )
+    for name in ("FOLDER", "matrices"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "b.mtx").write_text(
+            "%%MatrixMarket matrix array real general\n2 2\n1\n2\n3\n4\n"
+        )
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def shortened(module, arguments):
+    """More arguments, which make a command quick."""
+    if module == "hybrid":
+        return "--seconds 0 --dtypes float32 --output t.yaml" if arguments else "--size 8"
+    if module == "benchmarks":
+        needs_a_gpu = any(word.endswith(".yaml") for word in arguments)
+        return "--list" if needs_a_gpu else "--seconds 0 --only */64 */b"
+    return ""
+
+
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
+@pytest.mark.parametrize("words", commands("python -m "), ids=" ".join)
+def test_python_commands_run(words, checkout, monkeypatch, capsys):
+    monkeypatch.setenv("HYBRID_TUNING", os.environ["HYBRID_TUNING"])  # The tuner changes it.
+    _, _, module, *arguments = words
+    monkeypatch.setattr(sys, "argv", [module, *arguments, *shortened(module, arguments).split()])
+    with pytest.raises(SystemExit) as end:
+        runpy.run_module(module, run_name="__main__")
+    assert end.value.code == 0
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("words", commands("python (?!-m )"), ids=" ".join)
+def test_scripts_run(words):
+    start = words.index("python")
+    variables = dict(word.split("=", 1) for word in words[:start])
+    done = run_python(*words[start + 1 :], **variables)
+    assert ("hybrid: " in done.stderr) == ("HYBRID_LOG" in variables)
+
+
+def test_installation_commands_name_what_exists():
+    """They take minutes each, so .ci/run is what runs them."""
+    extras = tomllib.loads(text_of("pyproject.toml"))["project"]["optional-dependencies"]
+    text = " ".join(word for words in commands("(pip|source) ") for word in words)
+    paths, wanted = re.findall(r"(?:plugins|scripts)/[\w.-]+", text), re.findall(r"\.\[(\w+)", text)
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
+    assert wanted and set(wanted) <= set(extras)
+
+
+def test_the_example_tuning_tables_are_valid(tmp_path):
     methods, takeover = blocks("docs/options.md", "yaml")
     (tmp_path / "table.yaml").write_text(methods)
     assert _tuning.read(tmp_path / "table.yaml")[-1].parameters == {"shifts": 32}
@@ -36,6 +109,29 @@ def test_the_example_tuning_table_is_valid(tmp_path):
     assert [rule.faster_than_jax for rule in _tuning.read(tmp_path / "table.yaml")] == [False, True]
 
 
+def test_the_example_suite_is_valid(checkout):
+    (checkout / "suite.yaml").write_text(*blocks("docs/benchmarks.md", "yaml"))
+    names = [case.name for case in suite.read(checkout / "suite.yaml")]
+    assert names[-2:] == ["eigvals/my_operator(15)", "eig/b"]
+
+
 def test_every_parameter_is_described():
-    page = (ROOT / "docs/options.md").read_text("utf-8")
+    page = text_of("docs/options.md")
     assert [name for name in native.PARAMETERS if f"| `{name}` |" not in page] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", text_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    broken = []
+    for page in PAGES:
+        prose = re.sub(r"```.*?```", "", text_of(page), flags=re.S)
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+            target = os.path.join(os.path.dirname(page), path) if path else page
+            if not (ROOT / target).exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page}: {path}#{anchor}")
+    assert broken == []
+    assert [page for page in PAGES[1:] if f"]({page})" not in text_of("README.md")] == []
