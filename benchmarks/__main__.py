@@ -37,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         for record in _measure(cases, given.seconds, given.give_up):
             run["results"].append(record)
             (given.output / "results.json").write_text(json.dumps(run, indent=1))
+        if not run["results"]:
+            raise ValueError("nothing ran: no chosen solver can take any chosen case")
     except (hybrid.BackendError, OSError, ValueError) as error:
         parser.exit(2, f"error: {error}\n")
     print(f"\n{report.tables(run['results'])}")

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -77,8 +77,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         cases = [case for case in _cases(arguments) if inputs.is_chosen(case[0], arguments)]
         if not cases:
             raise ValueError("nothing to check; give --cases or --matrices, and see --only")
-        matrices = _on_all_cores(lambda case: jnp.asarray(inputs.as_inexact(case[1]())), cases)
-    except ValueError as error:
+        matrices = _on_all_cores(lambda case: _matrix(*case), cases)
+        if arguments.json:
+            arguments.json.write_text("[]")
+    except (OSError, ValueError) as error:
         parser.error(str(error))
 
     finished: list[Trial] = []
@@ -129,12 +131,25 @@ def _cases(
         defined = [names[table] for names in files if table in names]
         if arguments.tables and files and not defined:
             raise ValueError(f"{', '.join(map(str, arguments.cases))} does not define {table}")
+        if not all(isinstance(cases, Mapping) for cases in defined):
+            raise ValueError(f"{table} must be a dictionary from names to functions")
         calls = chosen(TABLES[table], "eig" in TABLES[table])
         yield from ((name, make, calls) for cases in defined for name, make in cases.items())
     if arguments.matrices:
         for name, path in inputs.matrix_market_files(arguments.matrices).items():
             make = functools.partial(inputs.read_matrix_market, path)
             yield name, make, chosen({"jnp.linalg.eig": THROUGH_JAX}, for_eig=True)
+
+
+def _matrix(name: str, make: Callable[[], Any], calls: dict[str, Call]) -> jax.Array:
+    given = make()
+    try:
+        a = jnp.asarray(inputs.as_inexact(given))
+        for call in calls.values():
+            jax.eval_shape(call.solve, a)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name}: {error}; --skip leaves it out") from None
+    return a
 
 
 def _on_all_cores(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

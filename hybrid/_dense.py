@@ -5,6 +5,16 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import ArrayLike
+
+from hybrid._jax_private import to_inexact_dtype
+
+
+def integers_promoted(*operands: ArrayLike) -> list[jax.Array]:
+    """Promotes integer operands, to double precision if they or any of the others ask for it."""
+    arrays = list(map(jnp.asarray, operands))
+    real = jnp.finfo(jnp.result_type(*(to_inexact_dtype(x.dtype) for x in arrays))).dtype
+    return [x if jnp.issubdtype(x.dtype, jnp.inexact) else x.astype(real) for x in arrays]
 
 
 def product(*factors: jax.Array) -> jax.Array:

@@ -21,6 +21,7 @@ from hybrid._solver import as_matrices
 
 MOST_SWEEPS = 100
 MOST_NEWTON_STEPS = 8
+HEADROOM_BITS = 24
 
 Rotated = tuple[jax.Array, jax.Array]  # Vᴴ A V, and V
 
@@ -84,7 +85,9 @@ def _eigh_jvp(max_sweeps: int | None, primals: Any, tangents: Any) -> tuple[Rota
 
 
 def _solve_one(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Rotated:
-    n, power = len(a), exponent(a)
+    # Nearly as large as sums allow, which leaves a graded matrix the whole range below.
+    n, top = len(a), np.finfo(a.dtype).maxexp
+    power = jnp.maximum(exponent(a) - (top - HEADROOM_BITS), 2 - top)
     a = times_power_of_two(a, -power)
 
     if v0 is None:

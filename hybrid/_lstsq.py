@@ -11,7 +11,7 @@ from jax.custom_derivatives import zero_from_primal
 from jax.typing import ArrayLike
 
 from hybrid import _options
-from hybrid._dense import adjoint, exponent, product, times_power_of_two
+from hybrid._dense import adjoint, exponent, integers_promoted, product, times_power_of_two
 from hybrid._modes import in_any_mode
 from hybrid._options import Options
 from hybrid._pivoted_qr import factor, leading_run
@@ -35,6 +35,7 @@ _leading_conditions = Solver(
 )
 
 
+@in_any_mode
 def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqResult:
     """The x of least norm among those that minimise ‖a @ x − b‖, for any shape and rank.
 
@@ -53,7 +54,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqRe
         `x`, of shape (..., n, k) or (..., n), and `rank`. NaN or Inf in a matrix gives NaN and
         rank 0; in a column of `b`, it gives NaN in that column of `x`.
     """
-    a, b = as_matrices("lstsq", a), jnp.asarray(b)
+    a, b = as_matrices("lstsq", integers_promoted(a, b)[0]), jnp.asarray(b)
     shapes = f"got shapes {a.shape} and {b.shape}"
     is_vector = b.ndim in (1, a.ndim - 1)
     if b.ndim == 0 or b.shape[-1 if is_vector else -2] != a.shape[-2]:

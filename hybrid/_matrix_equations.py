@@ -12,7 +12,14 @@ from jax import lax
 from jax.typing import ArrayLike
 
 from hybrid import _options
-from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of_two
+from hybrid._dense import (
+    adjoint,
+    exponent,
+    integers_promoted,
+    nan_unless,
+    product,
+    times_power_of_two,
+)
 from hybrid._modes import in_any_mode
 from hybrid._schur import schur
 from hybrid._solver import Solver, as_matrices
@@ -43,6 +50,7 @@ def sqrtm(a: ArrayLike) -> jax.Array:
     return _sqrtm(as_matrices("sqrtm", a, square=True))
 
 
+@in_any_mode
 def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike) -> jax.Array:
     """Solves a @ x + x @ b = q. The solution is unique if a and −b share no eigenvalue.
 
@@ -55,6 +63,7 @@ def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike) -> jax.Array:
         x, which is real if all three are. NaN or Inf in any of them gives NaN. If a and −b share
         an eigenvalue, x is NaN or, through rounding, huge.
     """
+    a, b, q = integers_promoted(a, b, q)
     a, b = (as_matrices("solve_sylvester", x, square=True) for x in (a, b))
     q = as_matrices("solve_sylvester", q)
     if q.shape[-2:] != (a.shape[-1], b.shape[-1]):

@@ -163,6 +163,23 @@ def test_accuracy_solves_again_without_balancing_where_that_excused_a_residual(f
     assert [r["call"] for r in records] == ["eig", "balance=False"]
 
 
+@pytest.mark.parametrize(
+    ("command", "flags", "message"),
+    [
+        (accuracy.main, "--matrices .", "tall: The input to eig must be a square matrix"),
+        (accuracy.main, "--cases list.py", "QRCP_CASES must be a dictionary"),
+        (accuracy.main, "--matrices matrices --json no/out.json", "No such file"),
+        (main, "--matrices .", "nothing ran"),
+    ],
+)
+def test_unusable_input_is_an_error_that_names_it(command, flags, message, folder, capsys):
+    scipy.io.mmwrite(folder / "tall.mtx", gaussian((3, 2)))
+    (folder / "list.py").write_text("QRCP_CASES = [1]")
+    with pytest.raises(SystemExit, match="2"):
+        command(flags.split())
+    assert message in capsys.readouterr().err
+
+
 def test_accuracy_fails_on_a_wrong_result(folder, monkeypatch, capsys):
     wrong = accuracy.Call.of("eigvals", lambda a: (2 * hybrid.eigvals(a),))
     monkeypatch.setitem(accuracy.TABLES, "EIG_CASES", {"eigvals": wrong})

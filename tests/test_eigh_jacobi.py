@@ -28,15 +28,18 @@ def test_a_batch_of_hard_matrices(n, dtype):
     check_eigh(batch, *hybrid.eigh_jacobi(batch)).require()
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.complex128])
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
 def test_small_eigenvalues_of_a_graded_matrix_are_relatively_accurate(dtype):
-    scales = np.random.default_rng(0).permutation(grading(12, 30))
-    a = (hermitian(12, dtype) + 20 * np.eye(12)) * np.outer(scales, scales)
+    # In single precision, the eigenvalues span more than a normal number does.
+    scales = 1e10 * np.random.default_rng(0).permutation(grading(12, 22))
+    a = ((hermitian(12, dtype) + 20 * np.eye(12)) * np.outer(scales, scales)).astype(dtype)
     with mpmath.workdps(100):
         exact = np.sort(
             [float(x) for x in mpmath.eigh(mpmath.matrix(a.tolist()), eigvals_only=True)]
         )
-    np.testing.assert_allclose(hybrid.eigh_jacobi(a).eigenvalues, exact, rtol=1e-14)
+    np.testing.assert_allclose(
+        hybrid.eigh_jacobi(a).eigenvalues, exact, rtol=20 * np.finfo(dtype).eps
+    )
     assert abs(np.linalg.eigvalsh(a) / exact - 1).max() > 1
 
 

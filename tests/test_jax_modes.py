@@ -1,4 +1,4 @@
-"""Every function and its gradient can be traced in JAX's stricter modes."""
+"""Every function and its gradient follow JAX's rules of promotion and sharding."""
 
 import jax
 import jax.numpy as jnp
@@ -57,6 +57,15 @@ def test_explicit_sharding_and_shard_map(name):
     with jax.set_mesh(mesh):
         for function in (traced(name), mapped):
             assert jax.eval_shape(function, a).sharding.spec[0] == "x"
+
+
+@pytest.mark.parametrize(
+    "solve", [lambda a, b: hybrid.lstsq(a, b).x, lambda a, b: hybrid.solve_sylvester(a, 0 * a, b)]
+)
+def test_integers_take_the_precision_of_the_other_operands(solve):
+    a = np.array([[2**24 + 1, 0], [0, 1]], np.int32)
+    np.testing.assert_allclose(solve(a, a.astype(np.float64)), np.eye(2), rtol=0, atol=1e-15)
+    assert jax.eval_shape(solve, a, a.astype(np.float32)).dtype == np.float32
 
 
 @every_function
