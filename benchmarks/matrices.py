@@ -23,9 +23,9 @@ def with_singular_values(
     return ((u * values) @ v.T).astype(dtype)
 
 
-def close_spectra(k: int, dtype: DTypeLike) -> dict[str, np.ndarray]:
+def close_spectra(k: int, dtype: str | np.dtype) -> dict[str, np.ndarray]:
     """k singular values that deflate, or only just fail to, in divide and conquer."""
-    eps, i = float(np.finfo(np.dtype(dtype)).eps), np.arange(k)
+    eps, i = float(np.finfo(dtype).eps), np.arange(k)
     return {
         "equal": np.ones(k),
         "three_values": 1.0 + i % 3,

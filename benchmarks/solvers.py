@@ -83,9 +83,8 @@ def prepared(solver: str, operation: str, a: np.ndarray) -> Iterator[Callable[[]
         finally:
             hybrid.uninstall()
     elif solver == POLAR:
-        polar = jax.lax.linalg.SvdAlgorithm.POLAR
-        solve = functools.partial(jax.lax.linalg.svd, full_matrices=False, algorithm=polar)
-        yield compiled(solve, jnp.asarray(a))
+        polar = functools.partial(jax.lax.linalg.svd, algorithm=jax.lax.linalg.SvdAlgorithm.POLAR)
+        yield compiled(functools.partial(polar, full_matrices=False), jnp.asarray(a))
     elif solver == "jax-lapack":
         left, right = _SIDES[operation]
         solve = functools.partial(

@@ -30,7 +30,7 @@ def measure(solver: str, operation: str, a: np.ndarray, seconds: float) -> dict[
         with threadpool_limits(1, "blas"):  # Its idle threads would spin into the next timing.
             reports = [check(a, *results) for results in distinct]
     except (jax.errors.JaxRuntimeError, ValueError, NotImplementedError) as error:
-        unknown = {"seconds": None, "residual": None, "ratios": {}}
+        unknown: dict[str, Any] = {"seconds": None, "residual": None, "ratios": {}}
         return unknown | {"times": times, "violations": [str(error)]}
     violations = list(dict.fromkeys(text for report in reports for text in report.violations))
     if solvers.is_ours(solver) and len(distinct) > 1:

@@ -10,25 +10,22 @@ from jax.typing import ArrayLike
 from hybrid import _options
 from hybrid._eig_derivative import eigenvalue_tangent, eigenvector_tangent, perturbation
 from hybrid._jax_private import LoweringRule, to_complex_dtype
+from hybrid._results import exportable
 from hybrid._solver import Solver, as_matrices
 
 
+@exportable
 class EigResult(NamedTuple):
     eigenvalues: jax.Array
     eigenvectors: jax.Array
 
 
+@exportable
 class LeftRightEigResult(NamedTuple):
     eigenvalues: jax.Array
     left_eigenvectors: jax.Array
     eigenvectors: jax.Array
 
-
-# Saved programs hold these names.
-jax.export.register_namedtuple_serialization(EigResult, serialized_name="hybrid.EigResult")
-jax.export.register_namedtuple_serialization(
-    LeftRightEigResult, serialized_name="hybrid.LeftRightEigResult"
-)
 
 _solver = Solver(
     "eig",

@@ -17,6 +17,7 @@ from hybrid import _options
 from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of_two
 from hybrid._eig_derivative import eigenvalue_tangent, eigenvector_tangent
 from hybrid._modes import in_any_mode
+from hybrid._results import exportable
 from hybrid._solver import as_matrices
 
 MOST_SWEEPS = 100
@@ -26,12 +27,10 @@ HEADROOM_BITS = 24
 Rotated = tuple[jax.Array, jax.Array]  # Vᴴ A V, and V
 
 
+@exportable
 class EighResult(NamedTuple):
     eigenvalues: jax.Array
     eigenvectors: jax.Array
-
-
-jax.export.register_namedtuple_serialization(EighResult, serialized_name="hybrid.EighResult")
 
 
 @in_any_mode

@@ -16,16 +16,15 @@ from hybrid._modes import in_any_mode
 from hybrid._options import Options
 from hybrid._pivoted_qr import factor, leading_run
 from hybrid._pivoted_qr_derivative import invertible_triangle
+from hybrid._results import exportable
 from hybrid._solver import Solver, as_matrices
 
 
+@exportable
 class LstsqResult(NamedTuple):
     x: jax.Array
     rank: jax.Array
 
-
-# Saved programs hold this name.
-jax.export.register_namedtuple_serialization(LstsqResult, serialized_name="hybrid.LstsqResult")
 
 _leading_conditions = Solver(
     "leading_conditions",

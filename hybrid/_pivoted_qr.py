@@ -21,34 +21,32 @@ from hybrid._pivoted_qr_derivative import (
     is_before,
     take_columns,
 )
+from hybrid._results import exportable
 from hybrid._solver import Solver, as_matrices
 
 MODES = ("economic", "full", "r")
 
 
+@exportable
 class PivotedQRResult(NamedTuple):
     q: jax.Array
     r: jax.Array
     p: jax.Array
 
 
+@exportable
 class PivotedRResult(NamedTuple):
     r: jax.Array
     p: jax.Array
 
 
+@exportable
 class TruncatedQRResult(NamedTuple):
     q: jax.Array
     r: jax.Array
     p: jax.Array
     rank: jax.Array
 
-
-# Saved programs hold these names.
-for _result in (PivotedQRResult, PivotedRResult, TruncatedQRResult):
-    jax.export.register_namedtuple_serialization(
-        _result, serialized_name=f"hybrid.{_result.__name__}"
-    )
 
 _geqp3 = Solver(
     "pivoted_qr",

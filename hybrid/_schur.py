@@ -13,30 +13,28 @@ from hybrid import _options
 from hybrid._dense import diagonal_numbers
 from hybrid._jax_private import LoweringRule
 from hybrid._modes import in_any_mode
+from hybrid._results import exportable
 from hybrid._solver import Solver, as_matrices
 
 
+@exportable
 class HessenbergResult(NamedTuple):
     h: jax.Array
     q: jax.Array
 
 
+@exportable
 class SchurResult(NamedTuple):
     t: jax.Array
     z: jax.Array
 
 
+@exportable
 class SortedSchurResult(NamedTuple):
     t: jax.Array
     z: jax.Array
     sdim: jax.Array
 
-
-# Saved programs hold these names.
-for _result in (HessenbergResult, SchurResult, SortedSchurResult):
-    jax.export.register_namedtuple_serialization(
-        _result, serialized_name=f"hybrid.{_result.__name__}"
-    )
 
 Predicate = Callable[[jax.Array], ArrayLike]
 _REGIONS: dict[str, Predicate] = {

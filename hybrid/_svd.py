@@ -14,17 +14,15 @@ from jax.typing import ArrayLike
 from hybrid import _options, _tuning
 from hybrid._jax_private import LoweringRule
 from hybrid._modes import in_any_mode
+from hybrid._results import exportable
 from hybrid._solver import Solver, as_matrices
 
 
+@exportable
 class SVDResult(NamedTuple):
     U: jax.Array
     S: jax.Array
     Vh: jax.Array
-
-
-# Saved programs hold this name.
-jax.export.register_namedtuple_serialization(SVDResult, serialized_name="hybrid.SVDResult")
 
 
 def _shapes(a: tuple[Any, ...], *, full_matrices: bool, compute_uv: bool) -> list[tuple[Any, ...]]:
@@ -79,7 +77,7 @@ def lower_jax_svd(
         platform, params.get("algorithm"), matrices
     ):
         return stock(ctx, a, **params)
-    wanted = {name: bool(params[name]) for name in ("full_matrices", "compute_uv")}
+    wanted: dict[str, Any] = {name: bool(params[name]) for name in ("full_matrices", "compute_uv")}
     if 0 in matrices.shape:
         return mlir.lower_fun(functools.partial(_of_nothing, **wanted))(ctx, a)
     return _solver.lower(platform, ctx, a, **wanted)
@@ -104,7 +102,7 @@ def _of_nothing(a: jax.Array, **wanted: bool) -> list[jax.Array]:
     """XLA's compiler crashes on a custom call for some empty matrices, so none is made."""
     zero = a.sum((-2, -1), keepdims=True)  # Mapped and sharded like `a`.
     (k,), *vectors = _shapes(a.shape[-2:], **wanted)
-    identities = [jnp.eye(*shape, dtype=a.dtype) for shape in vectors]
+    identities = [jnp.eye(m, n, dtype=a.dtype) for m, n in vectors]
     return [
         jnp.repeat(zero.real[..., 0], k, axis=-1),
         *(zero + jax.lax.broadcast_to_rank(x, a.ndim) for x in identities),

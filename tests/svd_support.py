@@ -11,7 +11,7 @@ from tests.matrices import grading
 
 # No block size divides these sides, and the short one splits unevenly at several levels.
 TALL, SQUARE, WIDE = (43, 29), (29, 29), (29, 34)
-SMALL_BLOCKS = {"panel_width": 4, "reflector_block": 3}
+SMALL_BLOCKS = {"panel_width": 4, "reflector_block": 3, "merge_gemm_size": 10, "block_entries": 300}
 
 _ALWAYS, _NEVER = native.PARAMETERS["svd_qr_percent"]
 _DIRECT, _QR_FIRST = {"svd_qr_percent": _NEVER}, {"svd_qr_percent": _ALWAYS}
