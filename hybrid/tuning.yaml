@@ -66,3 +66,6 @@ rules:
   - {backend: cpu, operation: svd, max_size: 256, max_entries: 262144, method: lapack}
   - {backend: cpu, operation: svd, min_batch: 8, method: lapack}
   - {backend: cpu, operation: svd, method: panel}
+
+  # Where a default jnp.linalg.svd comes to us after install(). Up to 32, JAX has a batched kernel.
+  - {backend: cuda, operation: svd, min_size: 33, faster_than_jax: true}

@@ -22,8 +22,7 @@ ROUTES = {
     "panel_qr": ("panel", _QR_FIRST),
     "resident": ("resident", _DIRECT | {"jacobi_size": 0}),
     "resident_qr": ("resident", _QR_FIRST | {"jacobi_size": 0}),
-    "jacobi": ("resident", _DIRECT),
-    "jacobi_qr": ("resident", _QR_FIRST),
+    "jacobi": ("resident", {"jacobi_size": 128}),
 }
 every_route = pytest.mark.parametrize("name", ROUTES)
 

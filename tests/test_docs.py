@@ -48,7 +48,8 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     """Stands in for the repository's root, and holds the files that the manual makes up."""
-    (tmp_path / "benchmarks").symlink_to(ROOT / "benchmarks")
+    for name in ("benchmarks", "examples"):
+        (tmp_path / name).symlink_to(ROOT / name)
     for name in ("FILE.py", "models.py"):
         (tmp_path / name).write_text(
             "my_operator = lambda n: [[1, n], [3, 4]]\nQRCP_CASES = {'a': lambda: [[1, 2]]}"

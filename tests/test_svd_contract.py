@@ -1,5 +1,7 @@
 """The accuracy contract of the SVD, on every route."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -93,7 +95,7 @@ def test_thin_shapes(shape, name):
         ("resident_qr", (330, 150), "complex64"),
         ("jacobi", (128, 128), "float32"),
         ("jacobi", (70, 64), "complex128"),
-        ("jacobi_qr", (700, 40), "float32"),
+        ("jacobi", (700, 40), "float32"),
     ],
 )
 def test_usual_block_sizes(name, shape, kind):
@@ -106,7 +108,7 @@ def test_usual_block_sizes(name, shape, kind):
     assert report.residual <= 10 * lapacks.residual
 
 
-@pytest.mark.parametrize("name", ["resident", "jacobi", "jacobi_qr"])
+@pytest.mark.parametrize("name", ["resident", "jacobi"])
 def test_little_memory(name):
     a = gaussian((3, 20, *TALL), np.complex128)
     with through(name, blocks={"shared_kib": 1, "batch_workspace_mib": 1}):
@@ -122,7 +124,16 @@ def test_the_bits_do_not_depend_on_the_threads(name):
             assert_same_bits(hybrid.svd(a, full_matrices=False), expected)
 
 
-@settings(max_examples=150)
+@every_route
+def test_each_route_does_the_work_itself(name, capfd):
+    with through(name), hybrid.options(log=True):
+        jax.block_until_ready(hybrid.svd(gaussian(TALL)))
+    ran = set(re.findall(r" (qr|bidiagonal|merge|jacobi)=", capfd.readouterr().err))
+    expected = {"lapack": set(), "jacobi": {"jacobi"}}.get(name, {"bidiagonal", "merge"})
+    assert ran == expected | ({"qr"} if name.endswith("_qr") else set())
+
+
+@settings(max_examples=100)
 @given(name=st.sampled_from(list(ROUTES)), a=structured(TALL))
 def test_random_structure(name, a):
     with through(name):

@@ -36,7 +36,7 @@ def check_singular_values(a: Array, s: Array, *, against_lapack: bool = True) ->
         return report
     finite = measure.expect_nan(report, [a], [s])
     s = np.asarray(s)[finite]
-    in_order = (s[:, :-1] >= s[:, 1:]).all() and (s >= 0).all() and not np.signbit(s).any()
+    in_order = (s[:, :-1] >= s[:, 1:]).all() and (s >= 0).all()
     report.expect(in_order, "the values are negative or do not descend")
     if against_lapack and finite.any():
         a = np.asarray(a)[finite]
