@@ -13,7 +13,7 @@ import pytest
 import _hybrid_native as native
 import hybrid
 from benchmarks import suite
-from hybrid import _tuning
+from hybrid import _backends, _tuning
 from tests.processes import ROOT, run_python
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
@@ -35,7 +35,21 @@ def commands(program):
     return sorted({tuple(shlex.split(line, comments=True)) for line in found})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+SYCL_PAGE = "docs/backends.md"
+
+
+@pytest.mark.contract
+def test_the_sycl_example_runs_or_says_what_to_install():
+    (example,) = blocks(SYCL_PAGE, "python")
+    with jax.default_device(jax.devices("cpu")[0]):
+        if _backends.is_installed("oneapi"):
+            exec(example, {})
+        else:
+            with pytest.raises(hybrid.BackendError, match="pip install"):
+                exec(example, {})
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and p != SYCL_PAGE])
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     try:
@@ -66,7 +80,11 @@ def checkout(tmp_path, monkeypatch):
 def shortened(module, arguments):
     """More arguments, which make a command quick."""
     if module == "hybrid":
-        return "--seconds 0 --dtypes float32 --output t.yaml" if arguments else "--size 8"
+        return (
+            "--seconds 0 --dtypes float32 --operations svd --output t.yaml"
+            if arguments
+            else "--size 8"
+        )
     if module == "benchmarks":
         needs_a_gpu = any(word.endswith(".yaml") for word in arguments)
         return "--list" if needs_a_gpu else "--seconds 0 --only */64 */b"
