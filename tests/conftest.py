@@ -23,7 +23,7 @@ from hybrid import _backends, _tuning  # noqa: E402
 from tests.qr_support import ROUTES  # noqa: E402
 
 jax.config.update("jax_enable_x64", True)
-jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_num_cpu_devices", 4)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 # The checks' matrices are small, and threads that spin slow a busy machine down.
@@ -43,6 +43,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "contract: also runs under --backend; keep it small")
+    config.addinivalue_line("markers", "thorough: takes long, so runs only under -m thorough")
     if backend := config.getoption("--backend"):
         jax.config.update("jax_platforms", "cpu")
         try:

@@ -24,7 +24,7 @@ both_routes = pytest.mark.parametrize("eig", [hybrid.eig, through_jax])
 
 
 def sharded_batch(axis_type):
-    mesh = jax.make_mesh((2,), ("x",), (axis_type,), devices=jax.devices("cpu"))
+    mesh = jax.make_mesh((2,), ("x",), (axis_type,), devices=jax.devices("cpu")[:2])
     return mesh, jax.device_put(BATCH, NamedSharding(mesh, P("x")))
 
 

@@ -129,7 +129,7 @@ def test_a_sharded_batch_is_solved_where_it_lies():
         return hybrid.solve_sylvester(a, root, q), hybrid.schur(q, sort="lhp").t
 
     a, q = gaussian(4), gaussian((2, 4, 4), seed=1)
-    mesh, spec = Mesh(jax.devices("cpu"), "batch"), PartitionSpec("batch")
+    mesh, spec = Mesh(jax.devices("cpu")[:2], "batch"), PartitionSpec("batch")
     sharded = jax.device_put(q, NamedSharding(mesh, spec))
     program = jax.jit(solve).lower(sharded).compile()
     assert "all-gather" not in program.as_text()
@@ -144,7 +144,7 @@ def test_explicit_sharding_is_kept():
         x = hybrid.solve_sylvester(np.eye(4), hybrid.sqrtm(a), hybrid.matrix_function(a, jnp.exp))
         return x.real.sum()
 
-    mesh = Mesh(jax.devices("cpu"), "batch", axis_types=AxisType.Explicit)
+    mesh = Mesh(jax.devices("cpu")[:2], "batch", axis_types=AxisType.Explicit)
     with jax.set_mesh(mesh):
         a = jax.device_put(gaussian((2, 4, 4)), PartitionSpec("batch"))
         assert jax.eval_shape(jax.grad(loss), a).sharding.spec[0] == "batch"

@@ -31,7 +31,7 @@ def assert_close(found, expected):
 
 
 def sharded(axis_type):
-    mesh = jax.make_mesh((2,), ("x",), (axis_type,), devices=jax.devices("cpu"))
+    mesh = jax.make_mesh((2,), ("x",), (axis_type,), devices=jax.devices("cpu")[:2])
     return mesh, jax.device_put(BATCH, NamedSharding(mesh, P("x")))
 
 

@@ -1,6 +1,7 @@
 """The C interface, from a program that never starts Python."""
 
 import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -161,8 +162,10 @@ def test_libraries_that_will_not_do(host, tmp_path):
     assert "gone.yaml: No such file" in refusal(HYBRID_TUNING=str(tmp_path / "gone.yaml"))
 
 
-def test_the_manuals_example(flags, tmp_path):
-    (source,) = blocks("docs/c-interface.md", "c")
-    (tmp_path / "list.c").write_text(source)
-    done = run(compile_c(tmp_path / "list", tmp_path / "list.c", *flags), LAPACK, "cpu")
+def test_the_manuals_example(tmp_path, monkeypatch):
+    (tmp_path / "list.c").write_text(*blocks("docs/c-interface.md", "c"))
+    monkeypatch.chdir(tmp_path)
+    commands = blocks("docs/c-interface.md", "sh")[0].replace("python", shlex.quote(sys.executable))
+    folder = Path(hybrid_core.__file__).parents[1]
+    done = run("sh", "-ec", commands, PYTHONPATH=str(folder))
     assert done.stdout.splitlines() == [f"{n} on Host" for n in native.host_backend().handlers]

@@ -1,0 +1,196 @@
+"""What each target's saved program computes, and which parts of its results are unique.
+
+A case must not change once its files are saved.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import hybrid
+from hybrid import _eig, _lstsq, _matrix_equations, _pivoted_qr, _schur, _svd
+from tests.matrices import gaussian, haar
+
+DATA = Path(__file__).with_name("data")
+DTYPES = (np.float64, np.complex64)
+# Options are attributes too.
+OPTIONS = {"method": "panel", "host_threads": 2, "log": False, "parameters": {"panel_width": 2}}
+
+
+@dataclasses.dataclass
+class Case:
+    """A program makes each call with operands of each dtype, the last call under OPTIONS."""
+
+    operands: Callable  # from a dtype to a batch of two problems
+    calls: list[Callable]
+    # From one problem's results to what any correct solver gives.
+    invariants: Callable = lambda *results: results
+
+    def inputs(self):
+        return [x for dtype in DTYPES for x in self.operands(dtype)]
+
+    def program(self, *inputs):
+        count, results = len(inputs) // len(DTYPES), []
+        for start in range(0, len(inputs), count):
+            operands = inputs[start : start + count]
+            results += [call(*operands) for call in self.calls]
+            with hybrid.options(**OPTIONS):
+                results.append(self.calls[0](*operands))
+        return tuple(map(tuple, results))
+
+
+def dense(*shape):
+    return lambda dtype: [gaussian((2, *shape), dtype)]
+
+
+def triangular(n, dtype, seed=0):
+    """Its eigenvalues are near 2, 4, 6 and so on."""
+    return (np.triu(gaussian((2, n, n), dtype, seed)) / 4 + np.diag(2 + 2 * np.arange(n))).astype(
+        dtype
+    )
+
+
+def variants(solver, *attributes):
+    return [functools.partial(solver, **each) for each in attributes]
+
+
+def ascending(values):
+    """An order that rounding cannot change, and that parts conjugate pairs."""
+    return np.argsort((values * np.exp(0.7j)).real)
+
+
+def of_eig(w, *vectors):
+    return [x[..., ascending(w)] for x in (w, *vectors)]
+
+
+def of_hessenberg(h, q=None):
+    """The phase of the last row and column is free."""
+    if q is not None and q.ndim == 1:  # Packed reflectors, and their tau.
+        identity = np.eye(len(h))
+        vectors = (np.tril(h, -2) + np.eye(len(h), k=-1)).T
+        steps = [identity - tau * np.outer(v, v.conj()) for tau, v in zip(q, vectors, strict=False)]
+        h, q = np.triu(h, -1), np.linalg.multi_dot(steps)
+    return [h[:-1, :-1], abs(h), *([] if q is None else [q[:, :-1], q @ h @ q.conj().T])]
+
+
+def of_schur(t, z=None):
+    w = np.linalg.eigvals(t)
+    zeros = np.tril(t, -1 if np.iscomplexobj(t) else -2)
+    return [w[ascending(w)], zeros, *([] if z is None else [z @ t @ z.conj().T, z @ z.conj().T])]
+
+
+def of_truncated_qr(packed, jpvt, tau):
+    steps = len(tau)
+    return packed[:, :steps], packed[:steps, np.argsort(jpvt)], jpvt[:steps], tau
+
+
+def of_svd(s, u=None, vh=None):
+    if u is None:
+        return [s]
+    k = len(s)
+    return s, abs(u[:, :k]), u[:, :k] * s @ vh[:k], u.conj().T @ u, vh @ vh.conj().T
+
+
+def reflectors(dtype):
+    packed, tau = np.linalg.qr(gaussian((2, 5, 3), dtype), "raw")
+    return packed.mT, tau
+
+
+def for_each(values):
+    return np.array([values, values[::-1]], np.int32)
+
+
+CASES = {
+    "eig": Case(
+        dense(4, 4),
+        variants(
+            _eig._solver,
+            {"left": True, "right": True, "balance": True},
+            {"left": True, "right": False, "balance": False},
+            {"left": False, "right": False, "balance": True},
+        ),
+        of_eig,
+    ),
+    "hessenberg": Case(
+        dense(4, 4),
+        [
+            *variants(_schur._hessenberg, {"vectors": True}, {"vectors": False}),
+            jax.lax.linalg.hessenberg,
+        ],
+        of_hessenberg,
+    ),
+    "schur": Case(
+        dense(4, 4), variants(_schur._schur, {"vectors": True}, {"vectors": False}), of_schur
+    ),
+    "reorder_schur": Case(
+        lambda dtype: [
+            triangular(4, dtype),
+            np.stack([haar(4, dtype)] * 2),
+            for_each([0, 1, 0, 1]),
+        ],
+        [_schur._reorder],
+        lambda t, z: [np.diag(t), abs(t), abs(z), z @ t @ z.conj().T],
+    ),
+    "triangular_sylvester": Case(
+        lambda dtype: [
+            gaussian((2, 4, 3), dtype),
+            triangular(4, dtype, 1),
+            triangular(3, dtype, 2),
+        ],
+        [_matrix_equations._triangular_sylvester],
+    ),
+    "triangular_sqrt": Case(
+        lambda dtype: [triangular(4, dtype)], [_matrix_equations._triangular_sqrt]
+    ),
+    "pivoted_qr": Case(
+        lambda dtype: [gaussian((2, 5, 4), dtype), for_each([0, 0, 1, 0])], [_pivoted_qr._geqp3]
+    ),
+    "truncated_qr": Case(
+        dense(5, 4),
+        variants(_pivoted_qr._truncated_geqp3, {"steps": 2, "rtol": 1e-3}),
+        of_truncated_qr,
+    ),
+    "form_q": Case(reflectors, variants(_pivoted_qr._form_q, {"full": False}, {"full": True})),
+    "leading_conditions": Case(lambda dtype: [triangular(4, dtype)], [_lstsq._leading_conditions]),
+    "svd": Case(
+        dense(5, 3),
+        variants(
+            _svd._solver,
+            {"full_matrices": True, "compute_uv": True},
+            {"full_matrices": False, "compute_uv": True},
+            {"full_matrices": False, "compute_uv": False},
+        ),
+        of_svd,
+    ),
+}
+
+
+def program_file(operation, platform):
+    return DATA / f"hybrid_{operation}_v1.{platform}.bin"
+
+
+def arrays_file(operation):
+    return DATA / f"hybrid_{operation}_v1.npz"
+
+
+def saved_arrays(operation, kind):
+    """The "input" or "output" arrays, which all platforms share."""
+    with np.load(arrays_file(operation)) as arrays:
+        return [arrays[name] for name in arrays.files if name.startswith(kind)]
+
+
+def assert_matches_saved(operation, results):
+    """Order, signs and last bits may differ between machines and methods."""
+    expected = jax.tree.unflatten(jax.tree.structure(results), saved_arrays(operation, "output"))
+    invariants = CASES[operation].invariants
+    for found, saved in zip(results, expected, strict=True):
+        assert [(x.shape, x.dtype) for x in found] == [(x.shape, x.dtype) for x in saved]
+        tolerance = 1000 * np.finfo(saved[0].dtype).eps
+        for member in range(2):
+            both = (invariants(*(np.asarray(x)[member] for x in side)) for side in (found, saved))
+            for x, y in zip(*both, strict=True):
+                np.testing.assert_allclose(x, y, tolerance, tolerance, equal_nan=False)
