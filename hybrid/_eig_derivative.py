@@ -18,7 +18,8 @@ def perturbation(v: jax.Array, da: jax.Array) -> jax.Array:
 
 
 def eigenvalue_tangent(p: jax.Array) -> jax.Array:
-    return jnp.diagonal(p, axis1=-2, axis2=-1)
+    # The transpose of jnp.diagonal is a scatter, which fails on explicit axes unless a mesh is set.
+    return jnp.where(_on_diagonal(p), p, 0).sum(-1)
 
 
 def eigenvector_tangent(
@@ -30,10 +31,14 @@ def eigenvector_tangent(
     return dv - v * _drift_from_normalisation(v, dv)
 
 
+def _on_diagonal(a: jax.Array) -> jax.Array:
+    return jnp.broadcast_to(jnp.eye(a.shape[-1], dtype=bool), a.shape)
+
+
 def _inverse_gaps(w: jax.Array, broadening: ArrayLike) -> jax.Array:
     """conj(δ) / (|δ|² + broadening) for δ = λ_j − λ_i, and zero on the diagonal."""
     gap = w[..., None, :] - w[..., :, None]
-    diagonal = jnp.broadcast_to(jnp.eye(w.shape[-1], dtype=bool), gap.shape)
+    diagonal = _on_diagonal(gap)
     gap = jnp.where(diagonal, 1, gap)
     width = jnp.sqrt(lax.stop_gradient(jnp.asarray(broadening, w.real.dtype)))
     # |δ|² may overflow or underflow where 1/δ does not. XLA would merge two divisions, so multiply.

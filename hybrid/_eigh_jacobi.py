@@ -18,6 +18,7 @@ from hybrid._dense import adjoint, exponent, nan_unless, product, times_power_of
 from hybrid._eig_derivative import eigenvalue_tangent, eigenvector_tangent
 from hybrid._modes import in_any_mode
 from hybrid._results import exportable
+from hybrid._sharding import sharded_alike
 from hybrid._solver import as_matrices
 
 MOST_SWEEPS = 100
@@ -56,7 +57,7 @@ def eigh_jacobi(
         if v0.shape[-1] != a.shape[-1]:
             raise ValueError(f"eigh_jacobi got v0 of shape {v0.shape} for a of shape {a.shape}")
         dtype = jnp.result_type(a, 1j) if jnp.iscomplexobj(v0) else a.dtype
-        a, v0 = jnp.broadcast_arrays(a.astype(dtype), v0.astype(dtype))
+        a, v0 = jnp.broadcast_arrays(*sharded_alike(a.astype(dtype), v0.astype(dtype)))
     if max_sweeps is not None:
         max_sweeps = _options.integer("max_sweeps", max_sweeps, 0, np.iinfo(np.int32).max)
     if a.size == 0:
@@ -92,7 +93,7 @@ def _solve_one(a: jax.Array, v0: jax.Array | None, max_sweeps: int | None) -> Ro
     if v0 is None:
         v = jnp.zeros_like(a) + jnp.eye(n, dtype=a.dtype)
     else:
-        v = _unitary(v0)
+        v = jnp.zeros_like(a) + _unitary(v0)  # Under shard_map, v must vary as a does.
         a = product(adjoint(v), a, v)
 
     finite = jnp.isfinite(a)

@@ -17,6 +17,7 @@ from hybrid._options import Options
 from hybrid._pivoted_qr import factor, leading_run
 from hybrid._pivoted_qr_derivative import invertible_triangle
 from hybrid._results import exportable
+from hybrid._sharding import sharded_alike
 from hybrid._solver import Solver, as_matrices
 
 
@@ -67,7 +68,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqRe
         raise ValueError(f"lstsq needs batch dimensions that broadcast, {shapes}") from None
     if rcond is not None:
         _options.non_negative("rcond", rcond)
-    x, rank = _lstsq(a, columns, rcond)
+    x, rank = _lstsq(*sharded_alike(a, columns), rcond)
     return LstsqResult(x[..., 0] if is_vector else x, rank)
 
 

@@ -22,6 +22,7 @@ from hybrid._dense import (
 )
 from hybrid._modes import in_any_mode
 from hybrid._schur import schur
+from hybrid._sharding import sharded_alike
 from hybrid._solver import Solver, as_matrices
 
 _triangular_sylvester = Solver(
@@ -71,7 +72,7 @@ def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike) -> jax.Array:
             "solve_sylvester needs shapes (..., m, m), (..., n, n) and (..., m, n), "
             f"got {a.shape}, {b.shape} and {q.shape}"
         )
-    return _solve_sylvester(a, b, q)
+    return _solve_sylvester(*sharded_alike(a, b, q))
 
 
 @jax.jit

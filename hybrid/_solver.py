@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from hybrid import _backends, _jax_private, _options, _tuning
+from hybrid._sharding import whole_matrices
 
 
 def as_matrices(function: str, a: ArrayLike, *, square: bool = False) -> jax.Array:
@@ -20,9 +21,9 @@ def as_matrices(function: str, a: ArrayLike, *, square: bool = False) -> jax.Arr
     if square and a.shape[-2] != a.shape[-1]:
         raise ValueError(f"{function} needs square matrices, got shape {a.shape}")
     if jnp.isdtype(a.dtype, ("bool", "integral")):
-        return a.astype(_jax_private.to_inexact_dtype(a.dtype))
+        a = a.astype(_jax_private.to_inexact_dtype(a.dtype))
     _check_dtype(function, a.dtype)
-    return a
+    return whole_matrices(a)
 
 
 def _check_dtype(function: str, dtype: np.dtype) -> None:

@@ -54,9 +54,9 @@ def test_explicit_sharding_and_shard_map(name):
     a = jax.device_put(np.ones((2, 3, 3)), NamedSharding(mesh, P("x")))
     assert jax.tree.leaves(jax.eval_shape(FUNCTIONS[name], a))[0].sharding.spec[0] == "x"
     mapped = jax.shard_map(traced(name), mesh=mesh, in_specs=P("x"), out_specs=P("x"))
+    assert jax.eval_shape(traced(name), a).sharding.spec[0] == "x"
     with jax.set_mesh(mesh):
-        for function in (traced(name), mapped):
-            assert jax.eval_shape(function, a).sharding.spec[0] == "x"
+        assert jax.eval_shape(mapped, a).sharding.spec[0] == "x"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,32 @@
+"""A jax.distributed job of two processes on the loopback interface."""
+
+import os
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.operations import OPERATIONS
+from tests.processes import run_python
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        pytest.param(["eig", "jax_qr"], id="some"),
+        pytest.param(list(OPERATIONS), id="all", marks=pytest.mark.thorough),
+    ],
+)
+def test_each_process_solves_its_own_shards(names, monkeypatch):
+    for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(variable)
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+
+    def run(index):
+        return run_python("-m", "tests.many_devices.job", port, index, *names)
+
+    with ThreadPoolExecutor(2) as pool:
+        for done in pool.map(run, range(2)):
+            assert re.findall(r"(\w+) solved", done.stdout) == names
