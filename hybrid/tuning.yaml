@@ -60,8 +60,12 @@ rules:
   - {backend: cpu, operation: *qr, method: panel}
   - {backend: all, operation: leading_conditions, method: resident}
 
-  # The SVD.
-  - {backend: gpu, operation: svd, max_size: 16, max_batch: 4, max_entries: 4096, method: lapack}
+  # The SVD. Jacobi's method gives a matrix one multiprocessor, so it reaches further in a large batch.
+  - {backend: gpu, operation: svd, max_size: 16, max_batch: 16, max_entries: 4096, method: lapack}
+  - {backend: gpu, operation: svd, max_size: 48, max_batch: 1, max_entries: 4096, method: lapack}
+  - {backend: gpu, operation: svd, max_batch: 1, parameters: {jacobi_size: 64, block_entries: 1024}}
+  - {backend: gpu, operation: svd, max_batch: 7, parameters: {jacobi_size: 96}}
+  - {backend: gpu, operation: svd, min_batch: 64, parameters: {jacobi_size: 256}}
   - {backend: gpu, operation: svd, method: resident, parameters: {reflector_block: 128}}
   - {backend: cpu, operation: svd, max_size: 256, max_entries: 262144, method: lapack}
   - {backend: cpu, operation: svd, min_batch: 8, method: lapack}

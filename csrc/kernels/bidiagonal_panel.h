@@ -39,7 +39,7 @@ struct BidiagonalPanel {
   Matrix<T> partial_products;
   // Columns that go through both products together.
   int group;
-  bool factors_in_shared, vectors_in_shared;
+  bool factors_in_shared;
 
   HYBRID_INLINE int factor_columns() const { return 2 * width + 1; }
   Index shared_bytes() const {
@@ -48,8 +48,7 @@ struct BidiagonalPanel {
                                : 0;
     };
     return shared_bytes_for<T>(kThreads) + 2 * shared_bytes_for<T>(factor_columns()) +
-           shared_bytes_for<Reflection<T>>(1) + tile(left.per_block) + tile(right.per_block) +
-           (vectors_in_shared ? 2 * shared_bytes_for<T>(a.rows) : 0);
+           shared_bytes_for<Reflection<T>>(1) + tile(left.per_block) + tile(right.per_block);
   }
   Grid grid() const { return {partial_products.cols, kThreads, shared_bytes(), true}; }
 
@@ -78,13 +77,12 @@ class BidiagonalShare {
         block_(block),
         shared_(block),
         left_(take_side(k_.left, k_.a.rows)),
-        right_(take_side(k_.right, k_.a.cols)) {
+        right_(take_side(k_.right, k_.a.cols)),
+        product_(&k_.partial_products(0, block.index())) {
     parts_ = shared_.take<T>(BidiagonalPanel<T>::kThreads);
     sums_ = shared_.take<T>(k_.factor_columns());
     head_row_ = shared_.take<T>(k_.factor_columns());
     reflection_ = shared_.take<Reflection<T>>(1);
-    column_ = k_.vectors_in_shared ? shared_.take<T>(int(k_.a.rows)) : k_.column;
-    product_ = k_.vectors_in_shared ? shared_.take<T>(int(k_.a.rows)) : published_product();
   }
 
   HYBRID_KERNEL void reduce() {
@@ -111,7 +109,6 @@ class BidiagonalShare {
     }
     return {whole, int(mine.begin), int(mine.size()), own};
   }
-  HYBRID_KERNEL T* published_product() const { return &k_.partial_products(0, block_.index()); }
 
   // Calls visit(own index, index), a thread for each.
   template <class Visit>
@@ -129,10 +126,8 @@ class BidiagonalShare {
                    [&](int j, int col) { right_.own(j, used + 1) = conj(k_.a(step, col)); });
     publish(left_, step, used);
     block_.sync_grid();
-    for (int row = step + 1 + block_.thread(); row < k_.a.rows; row += block_.threads()) {
-      if (k_.vectors_in_shared) column_[row] = k_.column[row];
+    for (int row = step + 1 + block_.thread(); row < k_.a.rows; row += block_.threads())
       product_[row] = T(0);
-    }
     receive(left_, step, used);
     block_.sync();
     normalise(left_, step, used, [&](int row, T entry) { k_.a(row, step) = entry; });
@@ -152,7 +147,7 @@ class BidiagonalShare {
       const Range group = cols.piece(step % 2 == 0 ? g : groups - 1 - g, k_.group);
       teams.for_each(group, [&](Index j, bool mine) {
         const T* const entries = k_.a.col(right_.first + j).data;
-        const T dot = teams.reduce(teams.partial_dot(entries, column_, only_if(mine, rows)));
+        const T dot = teams.reduce(teams.partial_dot(entries, k_.column, only_if(mine, rows)));
         if (!mine || !teams.leads()) return;
         finish(right_, j, used, multiply_add(reflection_->scale, dot, right_.own(j, used)));
       });
@@ -160,9 +155,6 @@ class BidiagonalShare {
       add_to_product(int(rows.begin), {max(group.begin, right_.after(step + 1)), group.end},
                      used + 1);
     }
-    if (!k_.vectors_in_shared) return;
-    for (int row = step + 1 + block_.thread(); row < k_.a.rows; row += block_.threads())
-      published_product()[row] = product_[row];
   }
 
   HYBRID_KERNEL void add_to_product(int first_row, Range cols, int weights) const {
@@ -307,12 +299,11 @@ class BidiagonalShare {
   Block& block_;
   SharedMemory shared_;
   const Side left_, right_;
+  T* const product_;
   T* parts_;
   T* sums_;
   T* head_row_;
   Reflection<T>* reflection_;
-  T* column_;
-  T* product_;
 };
 
 template <class T>

@@ -143,12 +143,8 @@ class ResidentPanels {
                               column_.data,
                               partial_products_.col_block({0, blocks}),
                               columns_per_group(a.rows),
-                              false,
-                              false};
-    for (bool* in_shared : {&kernel.factors_in_shared, &kernel.vectors_in_shared}) {
-      *in_shared = true;
-      *in_shared = kernel.shared_bytes() <= session_.shared_bytes();
-    }
+                              true};
+    kernel.factors_in_shared = kernel.shared_bytes() <= session_.shared_bytes();
     launch(session_.queue(), kernel);
   }
 
@@ -158,9 +154,9 @@ class ResidentPanels {
     return min(hybrid::blocks_for(session_, a.rows * a.cols), a.cols);
   }
 
-  // A power of two, so that the columns share out a block's threads, that fits the nearest cache.
+  // A power of two, so that the columns share out a block's threads, that stays in the cache.
   static int columns_per_group(Index rows) {
-    constexpr Index kCacheBytes = 128 << 10;
+    constexpr Index kCacheBytes = 256 << 10;
     int group = 2;
     while (group < 64 && 2 * group * rows * Index(sizeof(T)) <= kCacheBytes) group *= 2;
     return group;
