@@ -7,6 +7,14 @@
 
 namespace hybrid {
 
+// Calls visit(teams, j, mine) for this block's share of a column_grid(rows, cols).
+template <class Block, class Visit>
+HYBRID_KERNEL void for_each_column(Block& block, Index rows, Index cols, Visit visit) {
+  const Range share = share_of({0, cols}, block);
+  const ColumnTeams teams(block, rows, share.size());
+  teams.for_each(share, [&](Index j, bool mine) { visit(teams, j, mine); });
+}
+
 // Labels the columns in their first order: the fixed ones trade places with those in front, as in
 // LAPACK. A block takes a matrix.
 template <class T>
@@ -55,9 +63,7 @@ struct ScaleColumns {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    const Range cols = share_of({0, a.count * a.cols}, block);
-    const ColumnTeams teams(block, a.rows, cols.size());
-    teams.for_each(cols, [&](Index j, bool mine) {
+    for_each_column(block, a.rows, a.count * a.cols, [&](auto& teams, Index j, bool mine) {
       const Index member = j / a.cols;
       const Range rows = only_if(mine, {0, a.rows});
       const T* const from = input[member].col(labels[j].source).data;
@@ -95,9 +101,7 @@ struct UnscaleColumns {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const T nan = from_parts<T>(kNaN<T>, kNaN<T>);
-    const Range cols = share_of({0, a.count * a.cols}, block);
-    const ColumnTeams teams(block, a.rows, cols.size());
-    teams.for_each(cols, [&](Index j, bool mine) {
+    for_each_column(block, a.rows, a.count * a.cols, [&](auto& teams, Index j, bool mine) {
       if (!mine) return;
       const Index member = j / a.cols, col = j % a.cols;
       const bool spoiled = surveys[member].not_finite;
@@ -125,9 +129,7 @@ struct SquaredNorms {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    const Range cols = share_of({0, a.cols}, block);
-    const ColumnTeams teams(block, a.rows, cols.size());
-    teams.for_each(cols, [&](Index j, bool mine) {
+    for_each_column(block, a.rows, a.cols, [&](auto& teams, Index j, bool mine) {
       const Real<T> sum = teams.squared_norm(a.col(j).data, only_if(mine, {0, a.rows}));
       if (mine && teams.leads()) squares[j] = sum;
     });
@@ -149,9 +151,7 @@ struct ScatterColumns {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    const Range cols = share_of({0, a.count * a.cols}, block);
-    const ColumnTeams teams(block, a.rows, cols.size());
-    teams.for_each(cols, [&](Index j, bool mine) {
+    for_each_column(block, a.rows, a.count * a.cols, [&](auto& teams, Index j, bool mine) {
       if (!mine) return;
       const Index target = j - j % a.cols + positions[j];
       T* const to = moved + target * a.rows;

@@ -2,6 +2,7 @@
 
 #include "kernels/back_substitution.h"
 #include "kernels/fill.h"
+#include "runtime/fitting.h"
 
 namespace hybrid {
 namespace {
@@ -13,9 +14,8 @@ template <class T>
 void back_substitute(Session& session, SolveTile<T> solve, const std::vector<char>& pair_starts) {
   Queue& queue = session.queue();
   const Index n = solve.t.rows;
-  Index height = session.settings().vector_tile;
-  while (height > 2 && SolveTile<T>::shared_bytes(int(height)) > session.limits().shared_bytes)
-    --height;
+  const Index height =
+      largest_fitting(session, session.settings().vector_tile, 2, SolveTile<T>::shared_bytes);
 
   launch(queue, set_to_zero(solve.x));
   for (Index end = n; end > 0; end = solve.tile.begin) {

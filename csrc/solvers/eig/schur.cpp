@@ -2,6 +2,7 @@
 
 #include "cpu_lapack/window.h"
 #include "kernels/window_transfer.h"
+#include "runtime/fitting.h"
 #include "solvers/eig/chain_schedule.h"
 #include "solvers/eig/shifts.h"
 #include "solvers/eig/window_updater.h"
@@ -11,13 +12,7 @@ namespace {
 
 constexpr Index kRoundsBeforeExceptionalShifts = 6;
 constexpr Index kMostRoundsWithoutDeflation = 300;
-
-// The largest window up to `wanted` for which `fits` holds.
-template <class Fits>
-Index largest_fitting(Index wanted, Fits fits) {
-  while (wanted > 8 && !fits(int(wanted))) --wanted;
-  return wanted;
-}
+constexpr int kLeastWindow = 8;
 
 template <class T>
 class MultishiftQr {
@@ -30,16 +25,12 @@ class MultishiftQr {
         queue_(session.urgent_queue()),
         h_(h),
         active_(active),
-        deflation_size_(largest_fitting(min(settings_.deflation_window, active.size()),
-                                        [&](int size) {
-                                          return UpdateWindows<T>::shared_bytes(size) <=
-                                                 session.limits().shared_bytes;
-                                        })),
-        chase_size_(largest_fitting(settings_.chase_window,
+        deflation_size_(largest_fitting(session, min(settings_.deflation_window, active.size()),
+                                        kLeastWindow, UpdateWindows<T>::shared_bytes)),
+        chase_size_(largest_fitting(session, settings_.chase_window, kLeastWindow,
                                     [&](int size) {
                                       return ChaseChains<T>::shared_bytes(
-                                                 size, int(settings_.chain_bulges)) <=
-                                             session.limits().shared_bytes;
+                                          size, int(settings_.chain_bulges));
                                     })),
         schedule_(chase_size_, settings_.chain_bulges),
         updater_(session, queue_, session.queue(), h, z.empty() ? z : z.row_block(active),

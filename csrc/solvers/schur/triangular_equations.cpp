@@ -2,6 +2,8 @@
 
 #include "kernels/back_substitution.h"
 #include "kernels/triangular_equations.h"
+#include "runtime/fitting.h"
+#include "solvers/eig/eigenvectors.h"
 
 namespace hybrid {
 namespace {
@@ -10,11 +12,11 @@ template <class T>
 class Recursion {
  public:
   Recursion(Session& session, GuardedDivision<Real<T>> divide)
-      : queue_(session.queue()), tile_(int(session.settings().sylvester_tile)), divide_(divide) {
-    while (tile_ > 1 && SylvesterWave<T>::shared_bytes(tile_) > session.limits().shared_bytes)
-      --tile_;
-    block_ = max(session.settings().sylvester_block, tile_);
-  }
+      : queue_(session.queue()),
+        tile_(largest_fitting(session, session.settings().sylvester_tile, 1,
+                              SylvesterWave<T>::shared_bytes)),
+        block_(max(session.settings().sylvester_block, tile_)),
+        divide_(divide) {}
 
   // Overwrites y, the right-hand side.
   void sylvester(In<T> r, In<T> s, Matrix<T> y) const {
@@ -76,10 +78,7 @@ void triangular_sqrt(Session& session, In<T> t, Matrix<T> u) {
   using R = Real<T>;
   session.begin_stage("sqrt");
   Queue& queue = session.queue();
-  R* const column_squares = session.device_matrix<R>(t.cols).data;
-  Noise<R>* const noise = session.device_matrix<Noise<R>>(1).data;
-  launch(queue, MeasureNoise<T>{t, column_squares, nullptr});
-  launch(queue, MeasureNoise<T>{t, column_squares, noise});
+  Noise<R>* const noise = measure_noise<T>(session, t);
   const R level = fetch(queue, noise).level;
 
   // At a repeated zero or negative eigenvalue, the recurrence divides the Schur form's rounding
