@@ -23,6 +23,7 @@ __all__ = [
     "backends_have_started",
     "common_lowering",
     "geqp3_p",
+    "has_backends",
     "linalg_ffi_lowering",
     "linalg_primitive",
     "platform_lowering",
@@ -34,6 +35,11 @@ __all__ = [
 LoweringRule = Callable[..., Sequence[Any]]
 
 backends_have_started = xla_bridge.backends_are_initialized
+
+
+def has_backends() -> bool:
+    """The same without a lock, which a thread that a fork has left behind may hold."""
+    return bool(xla_bridge._backends)
 
 
 def common_lowering(primitive: Any) -> LoweringRule | None:

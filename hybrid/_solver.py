@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from hybrid import _backends, _jax_private, _options, _tuning
+from hybrid import _backends, _fork, _jax_private, _options, _tuning
 from hybrid._sharding import whole_matrices
 
 
 def as_matrices(function: str, a: ArrayLike, *, square: bool = False) -> jax.Array:
     """Checks the input of a public `function`, and promotes integers as `jnp.linalg` does."""
+    _fork.check_usable()
     a = jnp.asarray(a)
     if a.ndim < 2:
         raise ValueError(f"{function} needs an array of at least 2 dimensions, got shape {a.shape}")
@@ -92,6 +93,7 @@ class Solver:
         **attributes: Any,
     ) -> Sequence[Any]:
         """Emits the call. Also lowers a JAX primitive with the same operands and results."""
+        _fork.check_usable()
         _check_dtype(self.primitive.name, ctx.avals_in[0].dtype)
         settings = _options.as_attributes(_options.current() if options is None else options)
         _backends.check_can_run(platform, settings.get("backend", platform))

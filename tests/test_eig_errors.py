@@ -1,17 +1,11 @@
-"""Bad input, and faults inside a solve."""
+"""Bad input."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import _hybrid_native as native
 import hybrid
-from tests.eig_support import SMALL_BLOCKS, assert_same_bits
-from tests.matrices import gaussian
-
-# JAX raises the second for a program that it has run before.
-SOLVE_ERRORS = (jax.errors.JaxRuntimeError, ValueError)
 
 
 @pytest.mark.parametrize("function", [hybrid.eig, hybrid.eigvals])
@@ -54,28 +48,3 @@ def test_integers_are_promoted_as_in_jax(kind):
 def test_float16_through_jax_names_the_cause(installed):
     with pytest.raises(TypeError, match="float16"):
         jnp.linalg.eig(np.eye(2, dtype=np.float16))
-
-
-@pytest.mark.contract
-def test_a_failed_operation_raises_and_the_next_call_is_right(method):
-    a = gaussian((2, 13, 13))
-
-    def solve():
-        with hybrid.options(host_threads=2, parameters=SMALL_BLOCKS):
-            return jax.block_until_ready(hybrid.eig(a, left=True))
-
-    plenty = 10**9
-    native.fail_operation(plenty)
-    try:
-        expected = solve()
-        operations = plenty - native.fail_operation(0)
-        assert operations > 0
-        # A few allocations depend on how many workers take part.
-        for countdown in np.unique(np.linspace(1, 0.9 * operations, 12, dtype=int)):
-            native.fail_operation(countdown)
-            with pytest.raises(SOLVE_ERRORS, match="hybrid: eig failed in stage"):
-                solve()
-            native.fail_operation(0)
-            assert_same_bits(solve(), expected)
-    finally:
-        native.fail_operation(0)

@@ -96,13 +96,13 @@ void Call::finish() {
   }
   session_->finish();
   if (!session_->settings().log) return;
-  std::fprintf(
-      stderr,
-      "hybrid: %s %s %ldx%ld batch=%ld backend=%s method=%s %s workspace=%ldB pinned=%ldB\n",
-      operation, kScalarNames[int(shape_.type)], long(shape_.rows), long(shape_.cols),
-      long(shape_.count), solver_->name, kMethodNames[int(session_->settings().method)],
-      session_->report().summary().c_str(), long(session_->workspace_bytes()),
-      long(session_->pinned_bytes()));
+  std::fprintf(stderr,
+               "hybrid: %s %s %ldx%ld batch=%ld backend=%s method=%s %s workspace=%ldB pinned=%ldB "
+               "estimate=%ldB\n",
+               operation, kScalarNames[int(shape_.type)], long(shape_.rows), long(shape_.cols),
+               long(shape_.count), solver_->name, kMethodNames[int(session_->settings().method)],
+               session_->report().summary().c_str(), long(session_->workspace_bytes()),
+               long(session_->pinned_bytes()), long(needs_.device + needs_.pinned + needs_.host));
 }
 
 void Call::fail() {

@@ -12,6 +12,8 @@ struct Member {
   Index workspace = 0, pinned = 0;
   // Whether worker threads drive several members on one device.
   bool concurrent = true;
+  // Whether one launch takes as many members as batch_workspace_mib allows.
+  bool batched = false;
 };
 
 struct Sizes {
@@ -41,6 +43,19 @@ Member of_pivoted_qr(const Sizes& size) {
   return {max(size.matrix(), (size.single_precision ? 2 : 1) * gram) + 2 * panels, 0, false};
 }
 
+// `right_vectors` is the size of vh, or zero.
+Member of_svd(const Sizes& size, Index right_vectors) {
+  const Index k = min(size.rows, size.cols), square = k * k * size.scalar;
+  const Index merges = right_vectors > 0 ? 5 * k * k * (size.single_precision ? 4 : 8) : 0;
+  if (size.by(Method::lapack)) return {size.matrix() + merges};
+  if (size.by(Method::resident) && k <= size.settings.jacobi_size)
+    return {3 * size.matrix() + right_vectors, 0, false, true};
+  const bool qr_first = 100 * max(size.rows, size.cols) >= size.settings.svd_qr_percent * k;
+  const Index panels = size.panels(size.settings.panel_width);
+  return {size.matrix() + right_vectors + qr_first * square + max(merges, 2 * panels),
+          size.by(Method::panel) ? 3 * panels : 0};
+}
+
 Member of_member(const Call& call, const Sizes& size) {
   const std::string_view operation = call.operation;
   const bool has_vectors = call.results.size() > 1;
@@ -50,6 +65,8 @@ Member of_member(const Call& call, const Sizes& size) {
   if (operation == "reorder_schur") return {size.matrix()};
   if (operation == "pivoted_qr" || operation == "truncated_qr") return of_pivoted_qr(size);
   if (operation == "form_q") return {2 * size.panels(size.settings.reflector_block), 0, false};
+  if (operation == "svd")
+    return of_svd(size, has_vectors ? call.results[2].bytes / call.shape().count : 0);
   return {};
 }
 
@@ -80,8 +97,10 @@ MemoryNeeds memory_needs(const Call& call, const Session& session, bool redirect
     if (!session.on_host())
       needs.host += host_chunk(session, shape.count, member_arrays) * member_arrays;
   } else {
-    const Index at_once =
-        member.concurrent ? min(threads, session.affordable(3 * size.matrix())) : 1;
+    const Index at_once = member.batched
+                              ? min(shape.count, session.affordable(2 * member.workspace))
+                          : member.concurrent ? min(threads, session.affordable(3 * size.matrix()))
+                                              : 1;
     needs.device = at_once * member.workspace;
     needs.pinned = at_once * member.pinned;
   }

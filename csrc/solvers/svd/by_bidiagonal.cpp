@@ -15,6 +15,11 @@ void decompose(Session& session, Matrix<T> a, int exponent, Matrix<Real<T>> valu
   const Index n = a.cols;
   const Band band{session.device_matrix<double>(n), session.device_matrix<double>(n)};
   const Matrix<T> tau = session.device_matrix<T>(n, 2);
+  if (!right.empty()) {
+    // The merges' five squares first: the other stages then borrow them, and a lack shows at once.
+    const Session::Scope scope(session);
+    session.device_matrix<Real<T>>(round_up(n + 1, 16) * (n + 1) + Arena::kAlignment, 5);
+  }
   bidiagonalise(session, a, band, tau);
   divide_and_conquer(session, band, exponent, values, left.top_left(right.rows, right.cols), right);
   if (right.empty()) return;

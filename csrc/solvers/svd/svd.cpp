@@ -36,9 +36,14 @@ void solve_upright(Session& session, const SvdProblem<T>& problem,
   launch(session.queue(), CopyAdjoint<T>{v, vh});
 }
 
-// False for a matrix that is not finite or does not converge.
+// False for a matrix that is not finite or does not converge, or is too large for LAPACK.
 template <class T>
 bool try_lapack(Session& host, const SvdProblem<T>& one) {
+  // gesdd would let the size of its workspace, and offsets into it, overflow.
+  const Index k = one.values.rows, longer = max(one.a.rows, one.a.cols);
+  const Index most_work = 64 * (k + longer) + (one.u.rows > 0 ? k * (3 * k + 2 * longer) : 0);
+  if (cpu::integer_bytes() == 4 && most_work > std::numeric_limits<std::int32_t>::max())
+    return false;
   const Session::Scope scope(host);
   const TallSvds<T> scaled = copy_into_range(host, one.a, one.a.rows, one.a.cols);
   const Matrix<Real<T>> values = one.values[0];

@@ -1,0 +1,138 @@
+"""Makes many mixed solves from several threads, and checks that nothing grows and no bit moves."""
+
+import argparse
+import ctypes
+import functools
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import _hybrid_native as native
+import hybrid
+from hybrid._cli.workloads import compiled, gaussian
+
+Solve = Callable[[], Any]
+
+# Between them, these call every target.
+FUNCTIONS: dict[str, Callable[[Any], Any]] = {
+    "eig": functools.partial(hybrid.eig, left=True),
+    "hessenberg": functools.partial(hybrid.hessenberg, calc_q=True),
+    "schur": functools.partial(hybrid.schur, sort="lhp"),
+    "sqrtm": hybrid.sqrtm,
+    "solve_sylvester": lambda a: hybrid.solve_sylvester(a, a, a),
+    "pivoted_qr": hybrid.pivoted_qr,
+    "truncated_qr": functools.partial(hybrid.truncated_qr, rank=3),
+    "lstsq": lambda a: hybrid.lstsq(a, a),
+    "svd": hybrid.svd,
+}
+METHODS = ("resident", "panel", "lapack")
+DTYPES = ("float32", "float64", "complex64", "complex128")
+MOST_CALLERS = 16
+# The allocators keep a little more or less for themselves. All else must not grow at all.
+TOLERATED_GROWTH = {"heap_bytes": 1 << 20, "resident_bytes": 16 << 20}
+
+
+class Mix:
+    """Compiled solves, and the bits that each gives on its own."""
+
+    def __init__(self, shape: tuple[int, ...], pairs: Iterable[tuple[str, str]]) -> None:
+        self.solves = [
+            compiled(FUNCTIONS[name], jax.device_put(gaussian(shape, dtype)), method=method)
+            for (name, method), dtype in zip(pairs, itertools.cycle(DTYPES))
+        ]
+        self.expected = [bits_of(solve()) for solve in self.solves]
+
+    def count_wrong(self, threads: ThreadPoolExecutor, callers: int, calls: int) -> int:
+        """Shares out the calls, each caller starting at another solve."""
+
+        def call_in_turn(caller: int) -> int:
+            turns = (i % len(self.solves) for i in range(caller, caller + calls // callers))
+            return sum(bits_of(self.solves[i]()) != self.expected[i] for i in turns)
+
+        return sum(threads.map(call_in_turn, range(callers)))
+
+
+def bits_of(results: Any) -> list[bytes]:
+    return [x.tobytes() for x in jax.device_get(jax.tree.leaves(results))]
+
+
+class _HeapStatistics(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_uint * 10),)
+
+
+def _heap_bytes() -> int:
+    mallinfo = ctypes.CDLL(None).mallinfo
+    mallinfo.restype = _HeapStatistics
+    _, _, _, _, mapped, _, _, in_use, _, _ = mallinfo().counts
+    return int(mapped + in_use)
+
+
+def held() -> dict[str, int]:
+    """What the process holds between solves."""
+    resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
+    amounts = {
+        "threads": len(os.listdir("/proc/self/task")),
+        "heap_bytes": _heap_bytes(),
+        "resident_bytes": resident_pages * os.sysconf("SC_PAGE_SIZE"),
+    } | native.usage()
+    del amounts["most_computing"]
+    if statistics := jax.devices()[0].memory_stats():
+        amounts["xla_device_bytes"] = statistics["bytes_in_use"]
+    return amounts
+
+
+def grown(before: dict[str, int], after: dict[str, int]) -> list[str]:
+    return [name for name in before if after[name] > before[name] + TOLERATED_GROWTH.get(name, 0)]
+
+
+def _gpu_memory() -> dict[str, int]:
+    """This includes what the vendor's libraries take for queues and handles."""
+    if not shutil.which("nvidia-smi"):
+        return {}
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return {"gpu_mib": sum(map(int, subprocess.check_output(query).split()))}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("--solves", type=int, default=10_000)
+    parser.add_argument("--callers", type=int, default=4, choices=range(1, 9), metavar="1..8")
+    parser.add_argument("--size", type=int, default=12, help="the matrices' order")
+    given = parser.parse_args(argv)
+    jax.config.update("jax_enable_x64", True)
+    mix = Mix((2, given.size, given.size), itertools.product(FUNCTIONS, METHODS))
+
+    samples: list[dict[str, int]] = []
+    with ThreadPoolExecutor(MOST_CALLERS) as threads:
+        # The pools grow to the most calls that have overlapped, so that comes first.
+        wrong = mix.count_wrong(threads, MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))
+        start = time.perf_counter()
+        for fifth in range(6):
+            if fifth > 0:
+                wrong += mix.count_wrong(threads, given.callers, given.solves // 5)
+            samples.append(held() | _gpu_memory())
+        took = time.perf_counter() - start
+        busy = time.process_time()
+        time.sleep(1)
+        busy = time.process_time() - busy
+
+    print(f"{'solves':18}", *(f"{given.solves // 5 * i:11}" for i in range(6)))
+    for name in samples[0]:
+        print(f"{name:18}", *(f"{sample[name]:11}" for sample in samples))
+    growth = grown(samples[0], samples[-1])
+    print(f"{took:.1f} s; {wrong} results differed; grown: {', '.join(growth) or 'nothing'}")
+    print(f"An idle second took {1000 * busy:.1f} ms of CPU time.")
+    return int(bool(wrong or growth))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

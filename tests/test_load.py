@@ -1,0 +1,70 @@
+"""Many callers and many calls. `python -m benchmarks.soak` is the long form."""
+
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import _hybrid_native as native
+from benchmarks import soak
+
+pytestmark = pytest.mark.contract
+
+
+@pytest.fixture(scope="module")
+def mix():
+    return soak.Mix((3, 12, 12), zip(soak.FUNCTIONS, itertools.cycle(soak.METHODS)))
+
+
+@pytest.fixture(scope="module")
+def threads():
+    with ThreadPoolExecutor(soak.MOST_CALLERS) as executor:
+        yield executor
+
+
+def test_sixteen_threads_get_the_bits_of_one(mix, threads):
+    assert mix.count_wrong(threads, 16, 16 * len(mix.solves)) == 0
+    usage = native.usage()
+    assert usage["most_computing"] <= native.available_cores()
+    assert usage["workers"] < native.available_cores()
+
+
+def test_nothing_grows(mix, threads, backend):
+    mix.count_wrong(threads, 16, 16 * len(mix.solves))
+    before = soak.held()
+    assert mix.count_wrong(threads, 1, 1000 if backend == "cpu" else 50) == 0
+    after = soak.held()
+    assert soak.grown(before, after) == [], (before, after)
+    assert after["workspace_bytes"] == after["queue_sets_in_use"] == 0
+
+
+def test_growth_is_seen():
+    before = soak.held()
+    leaked = [bytes(range(250)) * 4 + bytes([i % 7]) for i in range(2000)]
+    assert "heap_bytes" in soak.grown(before, soak.held())
+    del leaked
+
+
+def worker_states():
+    """Each worker's state, and how often it has been scheduled."""
+    states = []
+    for task in sorted(Path("/proc/self/task").iterdir()):
+        status = dict(line.split(":\t", 1) for line in (task / "status").open() if ":\t" in line)
+        if status["Name"].strip() == "hybrid-worker":
+            states.append((status["State"][0], status["voluntary_ctxt_switches"]))
+    return states
+
+
+def test_idle_workers_sleep(mix, threads):
+    mix.count_wrong(threads, 1, len(mix.solves))
+    for _ in range(100):
+        before = worker_states()
+        time.sleep(0.2)
+        if worker_states() == before and {state for state, _ in before} <= {"S"}:
+            break
+    else:
+        pytest.fail(f"the workers keep running: {before}")
+    assert len(before) == native.usage()["workers"]
+    assert before or native.available_cores() == 1

@@ -1,0 +1,68 @@
+"""What cannot fit is refused, with its size. tests/native does that for devices too."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import hybrid
+from benchmarks import large
+from benchmarks.soak import FUNCTIONS
+from tests.matrices import gaussian
+from tests.processes import run_python
+
+TOO_LARGE = """
+import resource, jax, jax.numpy as jnp, hybrid
+
+a = jnp.zeros((4096, 4096), "float32").block_until_ready()
+solve = jax.jit(hybrid.eig).lower(a).compile()
+hybrid.eig(jnp.eye(70))
+# Room for the result, of 128 MiB, but not for the workspace.
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (280 << 20), resource.RLIM_INFINITY))
+try:
+    jax.block_until_ready(solve(a))
+except jax.errors.JaxRuntimeError as error:
+    print(error)
+print(hybrid.eig(jnp.eye(70)).eigenvalues.tolist() == [1] * 70)
+"""
+
+
+def test_a_solve_that_cannot_fit_is_refused_before_it_starts():
+    printed = run_python("-c", TOO_LARGE, HYBRID_METHOD="resident", MALLOC_ARENA_MAX="1").stdout
+    refusal, next_is_right = printed.splitlines()
+    assert "RESOURCE_EXHAUSTED: hybrid: eig failed in stage setup: out of host memory" in refusal
+    assert "needs about 388.03 MiB of host memory (196.00 MiB of it workspace)" in refusal
+    assert next_is_right == "True"
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("eig", (500, 500)),
+        ("hessenberg", (500, 500)),
+        ("schur", (500, 500)),
+        ("pivoted_qr", (500, 500)),
+        ("pivoted_qr", (3000, 150)),
+        ("svd", (400, 400)),
+        ("svd", (200, 900)),
+        ("svd", (60, 64, 64)),
+    ],
+)
+def test_the_size_that_a_refusal_would_give_is_about_right(name, shape, capfd):
+    parameters = {"panel_width": 8, "reflector_block": 16, "deflation_window": 16}
+    with hybrid.options(method="resident", log=True, parameters=parameters | {"chase_window": 16}):
+        jax.block_until_ready(FUNCTIONS[name](gaussian(shape, np.float32)))
+    sizes = re.search(r"workspace=(\d+)B pinned=(\d+)B estimate=(\d+)B", capfd.readouterr().err)
+    workspace, pinned, estimate = map(int, sizes.groups())
+    assert 0.7 <= estimate / (workspace + pinned) <= 1.2
+
+
+def test_the_traces_tell_a_wrong_eigenvalue():
+    a = large.make_matrix(60, 50)
+    sums, w = large.Sums.of(a), np.array(hybrid.eigvals(a))
+    assert max(sums.ratios(w)) <= large.LIMIT
+    w[abs(w).argmax()] *= 0.99
+    assert min(sums.ratios(w)) > large.LIMIT
