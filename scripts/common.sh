@@ -32,3 +32,9 @@ from_conda_forge() {
 Mamba's manual. With a vendor's own toolkit you need neither: see docs/backends.md."
   micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
 }
+
+# The path of the OpenBLAS in python3's SciPy.
+scipy_lapack() {
+  python3 -c 'import pathlib, scipy
+print(*pathlib.Path(scipy.__file__).parents[1].glob("scipy.libs/libscipy_openblas*"))'
+}

@@ -1,11 +1,17 @@
 #include "runtime/arena.h"
 
 #include "runtime/fault.h"
+#include "runtime/memory.h"
 
 namespace hybrid {
 
 void* Arena::take(Index bytes) {
   fault_point("an allocation");
+  if (isolate_workspace) {
+    // A chunk with no room is never handed out again.
+    chunks_.push_back({source_(max(bytes, 1)), 0});
+    return chunks_.back().memory.get();
+  }
   bytes = round_up(max(bytes, 1), kAlignment);
   while (top_.chunk < chunks_.size() && top_.offset + bytes > chunks_[top_.chunk].bytes) {
     top_ = {top_.chunk + 1, 0};

@@ -14,6 +14,9 @@ Arena::Source memory_source(Device& device, Memory memory);
 // What all such sources have handed out and not got back.
 Index allocated_bytes(Memory memory);
 
+// Makes every piece of an Arena an allocation of its own, whose bounds a sanitizer can see.
+inline bool isolate_workspace = false;
+
 // About what one call takes at its peak, in bytes. On the host back end all of it is the host's.
 struct MemoryNeeds {
   // The operands and results, which exist already.

@@ -24,8 +24,8 @@ class HostDevice final : public Device {
   void activate() override {}
 
   void* allocate(Memory, std::size_t bytes) override {
-    void* const memory = std::aligned_alloc(256, round_up(bytes, 256));
-    if (memory == nullptr) throw std::runtime_error("aligned_alloc failed");
+    void* memory;
+    if (posix_memalign(&memory, 256, bytes) != 0) throw std::runtime_error("posix_memalign failed");
     return memory;
   }
   void release(Memory, void* pointer) noexcept override { std::free(pointer); }

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Runs every kernel of the CUDA plugin under compute-sanitizer's four tools, side by side.
+#
+#   scripts/sanitize-kernels.sh [STRESS_OPTIONS...]     such as --only svd
+#
+# STRESS       the program; by default it is built
+# PLUGIN       libhybrid_cuda.so, from the same sources; by default python3's
+# TOOLS, DTYPES  what to run; each pair is a process
+# TIME_LIMIT   seconds for each process
+# LOGS         the folder for their output
+cd "$(dirname "$0")/.."
+source scripts/common.sh
+need compute-sanitizer "It comes with the CUDA toolkit."
+
+if [[ -z ${STRESS:-} ]]; then
+  scripts/build-stress.sh plain
+  STRESS=build/stress-plain/stress
+fi
+: "${PLUGIN:=$(python3 -c 'import hybrid_cuda; print(hybrid_cuda.library_path())')}"
+: "${TOOLS:=memcheck racecheck synccheck initcheck}" "${DTYPES:=float32 float64 complex64 complex128}"
+: "${TIME_LIMIT:=600}" "${LOGS:=build/sanitizer-logs}"
+lapack=$(scipy_lapack)
+mkdir -p "$LOGS"
+
+# sanitize TOOL STRESS_ARGUMENTS...
+sanitize() {
+  local watched=(--kernel-name kns=hybrid)
+  # It must see cuBLAS's writes too. Copies may carry padding that nothing has written.
+  [[ $1 == initcheck ]] && watched=(--check-api-memory-access no)
+  OPENBLAS_NUM_THREADS=1 timeout --kill-after 5 "$TIME_LIMIT" compute-sanitizer --tool "$1" \
+    "${watched[@]}" --report-api-errors no --show-backtrace no --print-limit 20 --error-exitcode 9 \
+    "$STRESS" --lapack "$lapack" --plugin "$PLUGIN" "${@:2}"
+}
+
+declare -A runs
+for tool in $TOOLS; do
+  for dtype in $DTYPES; do
+    sanitize "$tool" --dtype "$dtype" "$@" kernels >"$LOGS/$tool-$dtype.log" 2>&1 &
+    runs[$tool-$dtype]=$!
+  done
+done
+sanitize memcheck planted-overrun >"$LOGS/planted.log" 2>&1 &
+planted=$!
+
+failed=0
+for name in $(printf '%s\n' "${!runs[@]}" | sort); do
+  status=0
+  wait "${runs[$name]}" || status=$?
+  echo "$name: status $status; $(grep -c '^[a-z]' "$LOGS/$name.log") lines;" \
+    "$(grep '^[a-z]' "$LOGS/$name.log" | tail -1); $(grep SUMMARY "$LOGS/$name.log")"
+  [[ $status == 0 ]] && continue
+  failed=1
+  grep -m 6 -B 1 '^=========.*[a-z]' "$LOGS/$name.log" | cut -c 1-200 || true
+done
+wait "$planted" || true
+if grep -q 'Invalid __global__ write' "$LOGS/planted.log"; then
+  echo "memcheck has found the planted overrun"
+else
+  echo "error: memcheck has missed the planted overrun" >&2
+  failed=1
+fi
+exit "$failed"

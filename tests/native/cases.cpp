@@ -1,0 +1,223 @@
+#include "tests/native/cases.h"
+
+#include <cstring>
+#include <random>
+
+namespace hybrid::stress {
+namespace {
+
+using ffi::Element;
+using Attributes = decltype(Case::attributes);
+using Entry = Complex<double>;
+// From a member's number, a row, a column and a Gaussian number to that entry.
+using Pattern = Entry (*)(Index member, Index i, Index j, Entry random);
+
+constexpr Index kNever = 1 << 30;
+
+Entry gaussian(Index, Index, Index, Entry x) { return x; }
+Entry second_is_nan(Index member, Index i, Index j, Entry x) {
+  return member == 1 && i + j == 1 ? Entry(kNaN<double>) : x;
+}
+Entry triangular(Index, Index i, Index j, Entry x) {
+  return i < j ? x * 0.1 : i == j ? Entry(double(2 + i)) : Entry(0);
+}
+// Balancing scales this so hard that vectors need repair.
+Entry nearly_jordan(Index, Index i, Index j, Entry) {
+  return i + 1 == j ? 1 : j == 0 && i > 0 ? 1e-30 : 0;
+}
+// Predicted pivots are lost in rounding, and deflation has much to do.
+Entry nearly_rank_one(Index, Index, Index, Entry x) { return Entry(1) + x * 1e-5; }
+Entry small(Index, Index, Index, Entry x) { return x * 0.1; }
+Entry every_third(Index, Index i, Index, Entry) { return Entry(i % 3 == 2); }
+Entry zero(Index, Index, Index, Entry) { return Entry(0); }
+
+Attributes with(Attributes more, const Attributes& base) {
+  more.insert(base.begin(), base.end());
+  return more;
+}
+Attributes parameters(const std::map<std::string, Index>& values) {
+  return {values.begin(), values.end()};
+}
+
+class Maker {
+ public:
+  Maker(ScalarType type, Size size)
+      : type_(Element(type)),
+        real_(Element(int(type) % 2)),
+        complex_(Element(int(type) % 2 + 2)),
+        size_(size),
+        n_(size == Size::tiny    ? 7
+           : size == Size::small ? 29
+                                 : 135) {}
+
+  std::vector<Case> make() {
+    for (const char* method : {"resident", "panel", "lapack"}) {
+      method_ = method;
+      add_eig();
+      add_forms();
+      add_pivoted_qr();
+      add_svd();
+    }
+    return std::move(cases_);
+  }
+
+ private:
+  bool is_resident() const { return method_ == "resident"; }
+
+  void add_eig() {
+    const auto add_one = [&](const char* name, Index count, Index n, Pattern pattern, int sides,
+                             Attributes attributes = {}) {
+      std::vector results{array(complex_, {count, n})};
+      results.insert(results.end(), sides, array(complex_, {count, n, n}));
+      add("eig", name, {array(type_, {count, n, n}, pattern)}, results,
+          with({{"left", sides == 2}, {"right", sides > 0}}, attributes));
+    };
+    const Attributes staged = parameters({{"fused_size", 0}});
+    add_one("vectors", 1, n_, gaussian, 2, staged);
+    add_one("batch", 3, min(n_, 19), second_is_nan, 0, staged);
+    add_one("repair", 1, min(n_, 19), nearly_jordan, 2, staged);
+    if (!is_resident()) return;
+    add_one("by thread", 37, 4, second_is_nan, 2);
+    add_one("by warp", 5, 11, nearly_jordan, 2);
+    add_one("by block", 2, 35, gaussian, 1);
+    add_one("spilled", 2, 19, nearly_jordan, 2, parameters({{"shared_kib", 1}}));
+    if (size_ != Size::full) return;
+    add_one("wide windows", 1, n_, gaussian, 1,
+            with(parameters({{"deflation_window", 96}, {"chase_window", 96}}), staged));
+  }
+
+  void add_forms() {
+    const Index n = min(n_, 71), m = n - 2;
+    const HostArray square = array(type_, {1, n, n}, gaussian),
+                    upper = array(type_, {1, n, n}, triangular);
+    add("hessenberg", "packed", {square}, {square, square, array(type_, {1, n - 1})},
+        {{"vectors", true}, {"packed", true}});
+    add("schur", "", {square}, {square, square});
+    add("reorder_schur", "", {upper, square, array(Element::int32, {1, n}, every_third)},
+        {square, square});
+    add("triangular_sylvester", "",
+        {array(type_, {1, m, n}, gaussian), array(type_, {1, m, m}, triangular), upper},
+        {array(type_, {1, m, n})});
+    add("triangular_sqrt", "", {upper}, {square});
+  }
+
+  void add_pivoted_qr() {
+    const auto add_one = [&](const char* name, Index count, Index m, Index n, Pattern pattern,
+                             Pattern fixed, Attributes attributes = {}) {
+      const HostArray a = array(type_, {count, m, n}, pattern),
+                      pivots = array(Element::int32, {count, n}, fixed);
+      add("pivoted_qr", name, {a, pivots}, {a, pivots, array(type_, {count, min(m, n)})},
+          attributes);
+    };
+    const Index m = 2 * n_ + 1, n = min(n_, 71);
+    const Attributes blocked =
+        parameters({{"unblocked_bytes", 0}, {"gram_rows", kNever}, {"tall_ratio", kNever}});
+    add_one("batch", 3, min(n, 19) - 2, min(n, 19), second_is_nan, every_third);
+    add_one("tall", 1, m, n, gaussian, zero);
+    const HostArray tall = array(type_, {1, m, n}, nearly_rank_one);
+    add("truncated_qr", "", {tall}, {tall, array(Element::int32, {1, n}), array(type_, {1, n - 2})},
+        with({{"rtol", 1e-3}}, blocked));
+    const std::vector reflectors{array(type_, {1, m, n}, small), array(type_, {1, n}, small)};
+    add("form_q", "blocked", reflectors, {array(type_, {1, m, n + 1})}, blocked);
+    add("leading_conditions", "", {array(type_, {2, n, n}, triangular)}, {array(real_, {2, n})});
+    if (!is_resident()) return;
+    add("form_q", "unblocked", reflectors, {tall});
+    add_one("classical", 1, m, n, gaussian, every_third, blocked);
+    add_one("gram", 1, m, n, nearly_rank_one, zero, with(parameters({{"gram_rows", 1}}), blocked));
+    add_one("triangle", 1, m, n, gaussian, zero, with(parameters({{"tall_ratio", 2}}), blocked));
+  }
+
+  void add_svd() {
+    const auto add_one = [&](const char* name, Index count, Index m, Index n, Pattern pattern,
+                             int vectors, Attributes attributes = {}) {
+      const Index k = min(m, n);
+      const bool full = vectors == 2;
+      std::vector results{array(real_, {count, k})};
+      if (vectors > 0) {
+        results.push_back(array(type_, {count, m, full ? m : k}));
+        results.push_back(array(type_, {count, full ? n : k, n}));
+      }
+      add("svd", name, {array(type_, {count, m, n}, pattern)}, results,
+          with({{"compute_uv", vectors > 0}, {"full_matrices", full}}, attributes));
+    };
+    const Attributes staged = parameters({{"jacobi_size", 0}});
+    const Index n = min(n_, 71), few = min(n_, 19);
+    add_one("thin", 1, n_ + 2, n_, gaussian, 1, staged);
+    add_one("wide", 1, n - 2, 2 * n, nearly_rank_one, 2, staged);
+    add_one("batch", 3, few, few, second_is_nan, 0, staged);
+    if (!is_resident()) return;
+    const Attributes spilled = parameters({{"shared_kib", 1}});
+    add_one("spilled panels", 1, n, n, gaussian, 1, with(spilled, staged));
+    add_one("jacobi", 3, few + 2, few, second_is_nan, 2);
+    add_one("jacobi, wide", 1, n, n + 3, gaussian, 1);
+    add_one("jacobi, spilled", 2, few, few, nearly_rank_one, 1, spilled);
+  }
+
+  Attributes block_sizes() const {
+    if (size_ == Size::full) return {};
+    const bool tiny = size_ == Size::tiny;
+    return parameters({{"balance_block", 6},
+                       {"panel_width", tiny ? 3 : 4},
+                       {"deflation_window", tiny ? 5 : 8},
+                       {"shifts", 6},
+                       {"chase_window", 14},
+                       {"chain_bulges", 2},
+                       {"sweeps_in_flight", 3},
+                       {"overlap_ticks", 2},
+                       {"vector_tile", 5},
+                       {"reorder_window", tiny ? 5 : 7},
+                       {"sylvester_block", tiny ? 4 : 13},
+                       {"sylvester_tile", 4},
+                       {"reflector_block", 3},
+                       {"cholesky_block", 3},
+                       {"merge_gemm_size", 6},
+                       {"block_entries", 200}});
+  }
+
+  void add(const char* operation, const std::string& name, std::vector<HostArray> operands,
+           std::vector<HostArray> results, const Attributes& attributes = {}) {
+    const Attributes common =
+        with({{"method", method_}, {"host_threads", Index(3)}}, block_sizes());
+    cases_.push_back({std::string(operation) + (name.empty() ? "" : " (" + name + ")") + ' ' +
+                          method_ + ' ' + kScalarNames[int(type_)] + ' ' + std::to_string(n_),
+                      operation, std::move(operands), std::move(results),
+                      with(attributes, common)});
+  }
+
+  // `dims` are the batch's size, the rows and perhaps the columns.
+  HostArray array(Element element, const std::vector<Index>& dims, Pattern pattern = zero) {
+    HostArray made{element, dims, {}};
+    const auto append = [&](auto value) {
+      made.bytes.resize(made.bytes.size() + sizeof value);
+      std::memcpy(&made.bytes.end()[-Index(sizeof value)], &value, sizeof value);
+    };
+    const Index rows = dims[1], cols = dims.size() > 2 ? dims[2] : 1;
+    for (Index k = 0; k < dims[0] * rows * cols; ++k) {
+      const Entry x =
+          pattern(k / rows / cols, k % rows, k / rows % cols, {normal_(random_), normal_(random_)});
+      if (element == Element::int32) {
+        append(std::int32_t(x.re));
+      } else {
+        visit_scalar(ScalarType(element), [&](auto scalar) {
+          using T = decltype(scalar);
+          append(from_parts<T>(Real<T>(x.re), Real<T>(x.im)));
+        });
+      }
+    }
+    return made;
+  }
+
+  const Element type_, real_, complex_;
+  const Size size_;
+  const Index n_;
+  std::string method_;
+  std::mt19937 random_;
+  std::normal_distribution<double> normal_;
+  std::vector<Case> cases_;
+};
+
+}  // namespace
+
+std::vector<Case> make_cases(ScalarType type, Size size) { return Maker(type, size).make(); }
+
+}  // namespace hybrid::stress

@@ -1,0 +1,41 @@
+// The checks that main.cpp offers. Each throws if it fails.
+#pragma once
+
+#include "tests/native/runner.h"
+
+namespace hybrid::stress {
+
+struct Setup {
+  // The back end that test devices pass their work to.
+  Device* device;
+  std::vector<ScalarType> types;
+  // Only cases whose names contain this are run.
+  std::string filter;
+
+  std::vector<Case> cases(Size size) const;
+};
+
+// solver_checks.cpp
+void check_kernels(const Setup& setup);
+void check_ordering(const Setup& setup);
+void check_faults(const Setup& setup);
+void check_callers(const Setup& setup);
+void check_refusals(const Setup& setup);
+
+// offset_checks.cpp
+void check_offsets(const Setup& setup);
+
+// process_checks.cpp
+void check_pool(const Setup& setup);
+void check_limits(const Setup& setup);
+void check_forks(const Setup& setup);
+void check_exits(const Setup& setup);
+
+// planted.cpp: each has a fault that a sanitizer or a check must report.
+void plant_overrun(const Setup& setup);
+void plant_overflow(const Setup& setup);
+void plant_leak(const Setup& setup);
+void plant_race(const Setup& setup);
+void plant_missing_wait(const Setup& setup);
+
+}  // namespace hybrid::stress
