@@ -17,7 +17,7 @@ from hybrid._options import Options
 from hybrid._pivoted_qr import factor, leading_run
 from hybrid._pivoted_qr_derivative import invertible_triangle
 from hybrid._results import exportable
-from hybrid._sharding import sharded_alike
+from hybrid._sharding import TriangularSolve, lower_solver_for, sharded_alike
 from hybrid._solver import Solver, as_matrices
 
 
@@ -72,7 +72,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: ArrayLike | None = None) -> LstsqRe
     return LstsqResult(x[..., 0] if is_vector else x, rank)
 
 
-@jax.jit
+@functools.partial(jax.jit, keep_unused=True)  # Empty operands still name the devices.
 @in_any_mode
 def _lstsq(a: jax.Array, b: jax.Array, rcond: ArrayLike | None) -> tuple[jax.Array, jax.Array]:
     dtype = jnp.result_type(a, b)
@@ -106,47 +106,51 @@ class _Factors(NamedTuple):
     q: jax.Array
     t: jax.Array
     z: jax.Array
+    triangular_solve: TriangularSolve
 
     def solve(self, b: jax.Array) -> jax.Array:
         """A⁺ b"""
         y = product(adjoint(self.q), b)
-        return product(self.z, lax.linalg.triangular_solve(self.t, y, left_side=True, lower=True))
+        return product(self.z, self.triangular_solve(self.t, y))
 
     def solve_adjoint(self, x: jax.Array) -> jax.Array:
         """A⁺ᴴ x"""
-        y = product(adjoint(x), self.z)
-        return product(self.q, adjoint(lax.linalg.triangular_solve(self.t, y, lower=True)))
+        # Tᴴ is lower triangular once the order of its rows and columns is reversed.
+        y = product(adjoint(self.z), x)[::-1]
+        return product(self.q, self.triangular_solve(adjoint(self.t)[::-1, ::-1], y)[::-1])
 
     def null_part(self, x: jax.Array) -> jax.Array:
         """(I − A⁺ A) x"""
         return x - product(self.z, product(adjoint(self.z), x))
 
 
-def _decompose(a: jax.Array, rcond: ArrayLike, options: Options) -> tuple[_Factors, jax.Array]:
+def _decompose(
+    a: jax.Array, b: jax.Array, rcond: ArrayLike, options: Options
+) -> tuple[_Factors, jax.Array]:
     m, n = a.shape
     q, r, p = factor(a, "economic", True, options)
     (conditions,) = _leading_conditions(lax.stop_gradient(r), options=options)
     kept = leading_run(conditions > jnp.asarray(rcond, conditions.dtype))
 
-    def of_any_rank() -> _Factors:
+    def of_any_rank() -> tuple[jax.Array, ...]:
         z, upper, _ = factor(jnp.where(kept[None], adjoint(r), 0), "economic", False, options)
         t = adjoint(invertible_triangle(upper, kept))
-        return _Factors(jnp.where(kept[None], q, 0), t, jnp.where(kept[None], z, 0))
+        return jnp.where(kept[None], q, 0), t, jnp.where(kept[None], z, 0)
 
-    def of_full_column_rank() -> _Factors:
+    def of_full_column_rank() -> tuple[jax.Array, ...]:
         # R itself serves as T once the order of its rows and columns is reversed.
         reversal = jnp.zeros_like(r) + jnp.eye(n, dtype=a.dtype)[::-1]
-        return _Factors(q[:, ::-1], invertible_triangle(r, kept)[::-1, ::-1], reversal)
+        return q[:, ::-1], invertible_triangle(r, kept)[::-1, ::-1], reversal
 
     q, t, z = of_any_rank() if m < n else lax.cond(kept.all(), of_full_column_rank, of_any_rank)
-    return _Factors(q, t, z[jnp.argsort(p)]), jnp.sum(kept, dtype=np.int32)
+    return _Factors(q, t, z[jnp.argsort(p)], lower_solver_for(b)), jnp.sum(kept, dtype=np.int32)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(3,))
 def _solve(
     a: jax.Array, b: jax.Array, rcond: ArrayLike, options: Options
 ) -> tuple[jax.Array, jax.Array]:
-    factors, rank = _decompose(a, rcond, options)
+    factors, rank = _decompose(a, b, rcond, options)
     return factors.solve(b), rank
 
 
@@ -154,7 +158,7 @@ def _solve(
 def _solve_jvp(options: Options, primals: Any, tangents: Any) -> tuple[Any, Any]:
     """The derivative of the pseudoinverse at constant rank, applied to b."""
     (a, b, rcond), (da, db, _) = primals, tangents
-    factors, rank = _decompose(a, rcond, options)
+    factors, rank = _decompose(a, b, rcond, options)
     x = factors.solve(b)
     residual = b - product(factors.q, product(adjoint(factors.q), b))
     dx = factors.solve(db - product(da, x) + factors.solve_adjoint(product(adjoint(da), residual)))

@@ -73,7 +73,9 @@ def _scalar_value(f: Callable[[jax.Array], ArrayLike], z: jax.Array) -> jax.Arra
 @jax.jit
 @in_any_mode
 def _evaluate(a: jax.Array, v: jax.Array, at: Samples, table: jax.Array) -> jax.Array:
-    operands = a, v, jnp.linalg.solve(v, (diagonal_numbers(v) == 0).astype(v.dtype)), at, table
+    # The second term changes no result. It makes the identity mapped and sharded like v.
+    identity = (diagonal_numbers(v) == 0) | jnp.isnan(v)
+    operands = a, v, jnp.linalg.solve(v, identity.astype(v.dtype)), at, table
     result = _assemble(*operands)
     good = _is_trustworthy(*lax.stop_gradient((*operands, result)))
     # A factor, so that derivatives of every order are NaN too.

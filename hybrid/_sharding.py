@@ -1,16 +1,24 @@
-"""Explicit mesh axes, along which JAX moves no data unless it is told to."""
+"""What JAX does not do by itself to solve a sharded batch where it lies."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
+
+from hybrid._dense import product
 
 # For each dimension, the mesh axis or axes that it is split over, or None.
 Spec = tuple[Any, ...]
+TriangularSolve = Callable[[jax.Array, jax.Array], jax.Array]
+
+# The largest triangle that is copied for each member of a batch.
+COPIED_ORDER = 128
 
 
 def whole_matrices(a: jax.Array) -> jax.Array:
-    """Gathers each matrix that is split over devices, and leaves the batch where it lies."""
+    """Gathers each matrix that is split over explicit axes, and leaves the batch where it lies."""
     return _resharded(a, (*_spec(a)[:-2], None, None), a)
 
 
@@ -33,6 +41,29 @@ def sharded_alike(*operands: jax.Array) -> list[jax.Array]:
         return tuple(None if n == 1 else chosen.get(i) for i, n in enumerate(x.shape, -x.ndim))
 
     return [_resharded(x, spec_for(x), on_mesh) for x in operands]
+
+
+def lower_solver_for(b: jax.Array) -> TriangularSolve:
+    """Solves t @ x = y for a lower triangular matrix t, where y is mapped and sharded like `b`.
+
+    If a batch shares t, `vmap` joins its members into one wide y, which gathers them. So on a mesh,
+    t is halved down to small triangles, and each member gets a copy of those.
+    """
+    whole = functools.partial(jax.lax.linalg.triangular_solve, left_side=True, lower=True)
+    mesh = jax.typeof(b).sharding.mesh
+    if all(mesh.shape[axis] == 1 for axis in (*mesh.auto_axes, *mesh.explicit_axes)):
+        return whole
+    zero = jax.lax.stop_gradient(b)[:0].sum()  # Unlike a constant, this is mapped.
+
+    def by_halves(t: jax.Array, y: jax.Array) -> jax.Array:
+        if len(t) <= COPIED_ORDER:
+            return whole(t + zero, y)
+        half = len(t) // 2
+        top = by_halves(t[:half, :half], y[:half])
+        bottom = by_halves(t[half:, half:], y[half:] - product(t[half:, :half], top))
+        return jnp.concatenate([top, bottom])
+
+    return by_halves
 
 
 def _spec(a: jax.Array) -> Spec:

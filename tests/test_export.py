@@ -7,6 +7,7 @@ import pytest
 
 import hybrid
 from hybrid._backends import PLATFORMS
+from tests.many_devices.support import compiled
 from tests.matrices import gaussian
 from tests.operations import OPERATIONS, with_gradient
 
@@ -26,10 +27,9 @@ def assert_close(found, expected):
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_every_operation_is_saved_with_a_symbolic_batch_for_every_platform(name, installed):
-    # JAX does not vouch for its own LU factorisation on oneAPI.
-    allowed = [jax.export.DisabledSafetyCheck.custom_call("oneapisolver_getrf_ffi")]
-    export = hybrid.export(jax.jit(OPERATIONS[name]), platforms=PLATFORMS, disabled_checks=allowed)
-    saved = reloaded(export(ANY_BATCH))
+    # JAX does not export its own LU factorisation for oneAPI.
+    platforms = [p for p in PLATFORMS if (name, p) != ("matrix_function", "oneapi")]
+    saved = reloaded(hybrid.export(jax.jit(OPERATIONS[name]), platforms=platforms)(ANY_BATCH))
     assert ("@hybrid_" in saved.mlir_module()) == (name != "eigh_jacobi")
     assert [str(result.shape[0]) for result in saved.out_avals] == ["b"] * len(saved.out_avals)
 
@@ -38,7 +38,8 @@ def test_every_operation_is_saved_with_a_symbolic_batch_for_every_platform(name,
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_results_and_gradients_with_a_symbolic_batch(name, installed):
     function = jax.jit(with_gradient(name))
-    assert_close(reloaded(hybrid.export(function)(ANY_BATCH)).call(BATCH), function(BATCH))
+    saved = reloaded(hybrid.export(function)(ANY_BATCH))
+    assert_close(compiled(saved.call, BATCH)(BATCH), compiled(function, BATCH)(BATCH))
 
 
 def test_a_saved_program_takes_any_batch_and_keeps_its_named_tuple(backend):

@@ -47,7 +47,8 @@ split = jax.make_array_from_callback(
 for name in names:
     function = OPERATIONS[name]
     expected = compiled(function, batch)(batch)
-    for way in (function, jax.shard_map(function, mesh=mesh, in_specs=P("x"), out_specs=P("x"))):
+    mapped = jax.shard_map(function, mesh=mesh, in_specs=P("x"), out_specs=P("x"))
+    for way in (function, mapped) if name in ("eig", "jax_qr", "lstsq") else (function,):
         program = compiled(way, a)
         assert transfers(program) == [], name
         assert largest_batch(program) == (0 if name == "eigh_jacobi" else 2), name

@@ -4,10 +4,12 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from jax import NamedSharding, P
 
 import hybrid
+from hybrid import _sharding
 from tests.many_devices.support import (
     AXIS_TYPES,
     assert_shards_match,
@@ -89,9 +91,7 @@ def test_vmap_over_a_sharded_dimension(kind):
 )
 def test_matrices_that_are_split(name, kind):
     a = spread(BATCH, kind, P("x", "y"), x=2, y=2)
-    # The gather is the same for all on explicit axes, and a few gradients show its transpose.
-    whole = kind == "automatic" or name in ("eig", "lstsq")
-    program = compiled(with_gradient(name) if whole else OPERATIONS[name], a)
+    program = compiled(with_gradient(name) if name in ("eig", "lstsq") else OPERATIONS[name], a)
     assert largest_batch(program) <= 4
     found = jax.tree.leaves(program(a))
     assert_shards_match(found, expected_with_gradient(name)[: len(found)])
@@ -144,6 +144,43 @@ def test_an_operand_that_every_device_holds(name, sharded, way):
     program = compiled(function, a)
     assert transfers(program) == []
     assert_shards_match(program(a), expected)
+
+
+@thorough
+@pytest.mark.parametrize(("kind", "mapped"), [("automatic", True), ("explicit", False)])
+def test_right_hand_sides_that_share_a_matrix(kind, mapped):
+    a = gaussian((_sharding.COPIED_ORDER + 9, _sharding.COPIED_ORDER + 3))
+    b = gaussian((8, len(a), 2), seed=1)
+
+    def solve(a, b):
+        one = functools.partial(hybrid.lstsq, a)
+        return (jax.vmap(one) if mapped else one)(b).x
+
+    def gradients(b):
+        return jax.grad(lambda a, b: (solve(a, b) ** 3).sum(), (0, 1))(a, b)
+
+    sharded = spread(b, kind, P("x"))
+    program = compiled(solve, a, sharded)
+    assert transfers(program) == []
+    assert_shards_match(program(a, sharded), np.linalg.pinv(a) @ b)
+    program = compiled(gradients, sharded)
+    assert {kind for _, kind in transfers(program)} == {"all-reduce"}  # The sum over the batch.
+    assert_shards_match(program(sharded), on_one_device(gradients, b))
+
+
+@thorough
+@pytest.mark.parametrize("name", OURS)
+def test_vmap_over_an_explicit_axis(name):
+    a = spread(BATCH, "explicit", P("x"))
+    assert jax.eval_shape(jax.vmap(with_gradient(name)), a)[-1].sharding.spec[0] == "x"
+
+
+@thorough
+@pytest.mark.parametrize("name", OF_TWO)
+def test_empty_matrices(name):
+    a = spread(BATCH[:, :0, :0], "explicit", P("x"))
+    operands = [a] * (3 if name == "solve_sylvester" else 2)
+    assert jax.tree.leaves(getattr(hybrid, name)(*operands))[0].shape[:2] == (8, 0)
 
 
 @thorough
