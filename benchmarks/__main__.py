@@ -74,13 +74,13 @@ def _chosen_cases(given: argparse.Namespace) -> list[suite.Case]:
     if given.matrices:
         cases += suite.folder_cases("eig", given.matrices, suite.DEFAULT_SOLVERS)
     names = [solvers.checked_name(name) for name in given.solvers or []]
-    chosen = {
-        case.name: dataclasses.replace(
-            case, solvers=[s for s in names or case.solvers if solvers.supports(s, case.operation)]
-        )
-        for case in cases
-        if inputs.is_chosen(case.name, given)
-    }
+    chosen: dict[str, suite.Case] = {}
+    for case in cases:
+        if inputs.is_chosen(case.name, given):
+            # A case that several suites hold runs once, with the solvers of them all.
+            wanted = dict.fromkeys(names or [*chosen.get(case.name, case).solvers, *case.solvers])
+            able = [solver for solver in wanted if solvers.supports(solver, case.operation)]
+            chosen[case.name] = dataclasses.replace(case, solvers=able)
     if not chosen:
         raise ValueError("no case matches; --list shows their names")
     return list(chosen.values())

@@ -1,5 +1,7 @@
 """What the tests of the SVD share."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,7 @@ def through(name, blocks=SMALL_BLOCKS):
     return hybrid.options(method=method, parameters=blocks | parameters)
 
 
+@functools.cache
 def matrix_types(shape, dtype):
     """Pivoted QR's, close and repeated values, and bidiagonals that the reduction leaves alone."""
     k, limits = min(shape), np.finfo(dtype)

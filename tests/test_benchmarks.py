@@ -90,6 +90,15 @@ def test_a_wrong_result_is_reported_and_fails_the_run(folder, monkeypatch):
     assert "FAILED" in (folder / "benchmark-results" / "results.md").read_text()
 
 
+def test_a_case_in_two_suites_keeps_the_solvers_of_both(folder, capsys):
+    for name in ("jax", "numpy"):
+        (folder / name).write_text(
+            f"cases: {{operation: svd, sizes: 4, solvers: [hybrid, {name}]}}"
+        )
+    assert main(["jax", "numpy", "--list"]) == 0
+    assert capsys.readouterr().out == "svd/gaussian/float64/4: hybrid, jax, numpy\n"
+
+
 def test_budgets_and_filters(folder):
     text = "cases: {operation: eig, sizes: [5, 6, 8, 4]}"
     flags = ["--solvers", "numpy", "--seconds", "0", "--give-up", "0", "--skip", "*/5"]

@@ -91,6 +91,7 @@ def shortened(module, arguments):
     return ""
 
 
+@pytest.mark.thorough
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize("words", commands("python -m "), ids=" ".join)
 def test_python_commands_run(words, checkout, monkeypatch, capsys):
@@ -103,6 +104,7 @@ def test_python_commands_run(words, checkout, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("words", commands("python (?!-m )"), ids=" ".join)
 def test_scripts_run(words):
     start = words.index("python")

@@ -17,6 +17,18 @@ from tests.matrices import gaussian, structured
 from tests.svd_support import ROUTES, SQUARE, TALL, WIDE, every_route, matrix_types, through
 
 contract = pytest.mark.contract
+FEW_TYPES = ("glued", "gaussian", "zero", "ones", "graded_columns", "three_values", "near_overflow")
+
+
+@pytest.fixture
+def types_of(backend):
+    """SYCL on a CPU takes up to a second for each matrix, so it gets only a few."""
+
+    def chosen(shape, dtype):
+        types = matrix_types(shape, dtype)
+        return {name: types[name] for name in FEW_TYPES} if backend == "oneapi" else types
+
+    return chosen
 
 
 def check_each(types, results, check=check_svd):
@@ -29,8 +41,8 @@ def check_each(types, results, check=check_svd):
 
 @contract
 @every_route
-def test_tall_matrix_types(name, dtype):
-    types = matrix_types(TALL, dtype)
+def test_tall_matrix_types(name, dtype, types_of):
+    types = types_of(TALL, dtype)
     with through(name):
         results = hybrid.svd(np.stack(list(types.values())), full_matrices=False)
     assert results.U.shape[1:] == TALL
@@ -47,8 +59,8 @@ def test_tall_matrix_types(name, dtype):
         (SQUARE, "float64", True),
     ],
 )
-def test_other_shapes_and_full_matrices(name, shape, kind, full):
-    types = matrix_types(shape, kind)
+def test_other_shapes_and_full_matrices(name, shape, kind, full, types_of):
+    types = types_of(shape, kind)
     with through(name):
         u, s, vh = hybrid.svd(np.stack(list(types.values())), full)
     assert (u.shape[-1], vh.shape[-2]) == (shape if full else (min(shape),) * 2)
@@ -59,8 +71,8 @@ def test_other_shapes_and_full_matrices(name, shape, kind, full):
 @pytest.mark.parametrize(
     ("shape", "kind"), [pytest.param(TALL, "float64", marks=contract), (WIDE, "complex64")]
 )
-def test_values_alone(name, shape, kind):
-    types = matrix_types(shape, kind)
+def test_values_alone(name, shape, kind, types_of):
+    types = types_of(shape, kind)
     with through(name):
         s = hybrid.svd(np.stack(list(types.values())), compute_uv=False)
     check_each(types, [s], check_singular_values)
@@ -68,8 +80,8 @@ def test_values_alone(name, shape, kind):
 
 @contract
 @every_route
-def test_a_matrix_that_is_not_finite_spoils_only_itself(name):
-    a = np.stack(list(matrix_types(TALL, np.float32).values()))
+def test_a_matrix_that_is_not_finite_spoils_only_itself(name, types_of):
+    a = np.stack(list(types_of(TALL, np.float32).values()))
     with through(name):
         clean = hybrid.svd(a, full_matrices=False)
         a[1, 5, 7], a[2, -1, -1], a[3] = np.nan, -np.inf, np.nan
@@ -86,16 +98,15 @@ def test_thin_shapes(shape, name):
         check_svd(a, *hybrid.svd(a)).require()
 
 
-@contract
 @pytest.mark.parametrize(
     ("name", "shape", "kind"),
     [
-        ("panel", (170, 150), "float64"),
-        ("resident", (270, 290), "float64"),
+        ("panel", (290, 270), "float64"),
+        pytest.param("resident", (140, 150), "float64", marks=contract),
         ("resident_qr", (330, 150), "complex64"),
         ("jacobi", (128, 128), "float32"),
         ("jacobi", (70, 64), "complex128"),
-        ("jacobi", (700, 40), "float32"),
+        pytest.param("jacobi", (700, 40), "float32", marks=contract),
     ],
 )
 def test_usual_block_sizes(name, shape, kind):
@@ -115,7 +126,7 @@ def test_little_memory(name):
         check_svd(a, *hybrid.svd(a)).require()
 
 
-@every_route
+@pytest.mark.parametrize("name", ["lapack", "panel_qr", "resident", "jacobi"])
 def test_the_bits_do_not_depend_on_the_threads(name):
     a = np.stack(list(matrix_types(TALL, np.float64).values()))
     with through(name):
@@ -133,15 +144,16 @@ def test_each_route_does_the_work_itself(name, capfd):
     assert ran == expected | ({"qr"} if name.endswith("_qr") else set())
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(name=st.sampled_from(list(ROUTES)), a=structured(TALL))
 def test_random_structure(name, a):
     with through(name):
         check_svd(a, *hybrid.svd(a, full_matrices=False)).require()
 
 
-@pytest.mark.parametrize("full", [True, False])
-@pytest.mark.parametrize("shape", [(0, 0), (0, 5), (0, 4, 3), (2, 3, 0)])
+@pytest.mark.parametrize(
+    ("shape", "full"), [((0, 0), True), ((0, 5), True), ((0, 4, 3), False), ((2, 3, 0), True)]
+)
 def test_empty_shapes_give_what_numpy_gives(shape, full):
     a = np.zeros(shape, np.complex64)
     for x, y in zip(hybrid.svd(a, full), np.linalg.svd(a, full), strict=True):

@@ -32,9 +32,8 @@ divide_and_conquer = by(SvdAlgorithm.DIVIDE_AND_CONQUER)
 
 def is_ours(function, platform, shape="40, 40", dtype=np.float64):
     a = jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape), dtype)
-    allowed = [jax.export.DisabledSafetyCheck.custom_call("hybrid_svd_v1")]
     if not all(isinstance(side, int) for side in a.shape):
-        saved = jax.export.export(jax.jit(function), platforms=[platform], disabled_checks=allowed)
+        saved = hybrid.export(jax.jit(function), platforms=[platform])
         return "hybrid_svd_v1" in saved(a).mlir_module()
     lowered = jax.jit(function).trace(a).lower(lowering_platforms=(platform,))
     return "hybrid_svd_v1" in lowered.as_text()

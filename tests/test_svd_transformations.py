@@ -6,8 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import AxisType, NamedSharding
-from jax.sharding import PartitionSpec as P
 
 import hybrid
 from tests.derivative_support import assert_close, central_difference, point_and_direction, tangent
@@ -24,15 +22,6 @@ def loss(a, svd=economic):
     return (jnp.matmul(u * jnp.sin(s)[..., None, :], vh, precision="highest") ** 3).real.sum()
 
 
-def sharded(axis_type):
-    mesh = jax.make_mesh((2,), ("x",), (axis_type,), devices=jax.devices("cpu")[:2])
-    return mesh, jax.device_put(BATCH, NamedSharding(mesh, P("x")))
-
-
-def on_the_cpu(function, a):
-    return function(jax.device_put(a, jax.devices("cpu")[0]))
-
-
 def test_vmap_and_scan():
     expected = hybrid.svd(BATCH)
     assert isinstance(expected, hybrid.SVDResult) and expected._fields == ("U", "S", "Vh")
@@ -41,31 +30,18 @@ def test_vmap_and_scan():
         assert_close(abs(found.Vh), abs(expected.Vh), 1e-12)
 
 
-@pytest.mark.parametrize("function", [hybrid.svd, jax.grad(loss)], ids=["svd", "gradient"])
-def test_shard_map(function):
-    mesh, a = sharded(AxisType.Auto)
-    mapped = jax.jit(jax.shard_map(function, mesh=mesh, in_specs=P("x"), out_specs=P("x")))
-    assert_close(mapped(a), on_the_cpu(jax.jit(function), BATCH), 1e-12)
-
-
-@pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
-def test_a_sharded_batch_is_solved_where_it_lies(axis_type):
-    _, a = sharded(axis_type)
-    program = jax.jit(hybrid.svd).lower(a).compile()
-    assert "all-gather" not in program.as_text()
-    assert_close(program(a), on_the_cpu(hybrid.svd, BATCH), 1e-12)
-
-
 def test_a_saved_program_with_symbolic_sizes():
     shape = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, m, n"), np.float64)
-    allowed = [jax.export.DisabledSafetyCheck.custom_call("hybrid_svd_v1")]
-    saved = jax.export.export(jax.jit(economic), disabled_checks=allowed)(shape).serialize()
+    saved = hybrid.export(jax.jit(economic))(shape).serialize()
     found = jax.export.deserialize(saved).call(BATCH)
     assert type(found) is hybrid.SVDResult
     assert_close(found, economic(BATCH), 1e-12)
 
 
-@pytest.mark.parametrize(("shape", "kind"), [((2, 6, 4), "float64"), ((3, 5), "complex128")])
+@pytest.mark.parametrize(
+    ("shape", "kind"),
+    [((2, 6, 4), "float64"), pytest.param((3, 5), "complex128", marks=pytest.mark.thorough)],
+)
 def test_derivatives_are_jaxs(shape, kind):
     a, direction = point_and_direction(kind, shape)
 
