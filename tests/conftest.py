@@ -43,7 +43,6 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "contract: also runs under --backend; keep it small")
-    config.addinivalue_line("markers", "thorough: takes long, so runs only under -m thorough")
     if backend := config.getoption("--backend"):
         jax.config.update("jax_platforms", "cpu")
         try:
