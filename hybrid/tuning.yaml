@@ -62,14 +62,22 @@ rules:
 
   # The SVD. Jacobi's method gives a matrix one multiprocessor, so it reaches further in a large batch.
   - {backend: gpu, operation: svd, max_size: 16, max_batch: 16, max_entries: 4096, method: lapack}
-  - {backend: gpu, operation: svd, max_size: 48, max_batch: 1, max_entries: 4096, method: lapack}
+  - {backend: gpu, operation: svd, max_size: 80, max_batch: 1, max_entries: 6400, method: lapack}
   - {backend: gpu, operation: svd, max_batch: 1, parameters: {jacobi_size: 64, block_entries: 1024}}
-  - {backend: gpu, operation: svd, max_batch: 7, parameters: {jacobi_size: 96}}
+  - {backend: gpu, operation: svd, max_batch: 12, parameters: {jacobi_size: 96}}
   - {backend: gpu, operation: svd, min_batch: 64, parameters: {jacobi_size: 256}}
   - {backend: gpu, operation: svd, method: resident, parameters: {reflector_block: 128}}
   - {backend: cpu, operation: svd, max_size: 256, max_entries: 262144, method: lapack}
   - {backend: cpu, operation: svd, min_batch: 8, method: lapack}
   - {backend: cpu, operation: svd, method: panel}
 
-  # Where a default jnp.linalg.svd comes to us after install(). Up to 32, JAX has a batched kernel.
-  - {backend: cuda, operation: svd, min_size: 33, faster_than_jax: true}
+  # Where a default jnp.linalg.svd comes to us after install(). JAX's batched kernel for matrices up to
+  # 32 × 32 starts sooner than ours.
+  - backend: cuda
+    operation: svd
+    max_size: 32
+    max_entries: 1024
+    min_batch: 2
+    max_batch: 255
+    faster_than_jax: false
+  - {backend: cuda, operation: svd, faster_than_jax: true}
