@@ -15,6 +15,29 @@ def ill_conditioned(n: int, decades: float) -> np.ndarray:
     return np.asarray((u * np.logspace(0, -decades, n)[None]) @ v.T)
 
 
+def orthogonal(n: int) -> np.ndarray:
+    return np.asarray(jnp.linalg.qr(gaussian(n))[0])
+
+
+def cyclic_shift(n: int) -> np.ndarray:
+    return np.roll(np.eye(n), 1, axis=0)
+
+
+def coupled_swaps(n: int, coupling: float) -> np.ndarray:
+    """2×2 swaps, weakly joined in a ring: two tight clusters of eigenvalues."""
+    links = coupling * cyclic_shift(n) * (np.arange(n) % 2)[None]
+    return np.kron(np.eye(n // 2), [[0, 1], [1, 0]]) + links
+
+
+def kerr_lindbladian(levels: int) -> np.ndarray:
+    """The generator of a driven, lossy Kerr cavity's density matrix, of order levels²."""
+    lower, one = np.diag(np.arange(1, levels) ** 0.5, 1), np.eye(levels)
+    photons = lower.T @ lower
+    energy = 0.15 * photons @ (photons - one) - photons + 1.5 * (lower + lower.T)
+    drift = -1j * energy - photons / 2
+    return np.kron(drift, one) + np.kron(one, drift.conj()) + np.kron(lower, lower)
+
+
 def with_singular_values(
     shape: tuple[int, int], values: ArrayLike, dtype: DTypeLike = np.float64
 ) -> np.ndarray:
