@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cpu_lapack/environment.h"
+#include "ffi/defaults.h"
 #include "ffi/loader.h"
 #include "ffi/needs.h"
 #include "runtime/errors.h"
@@ -123,6 +124,7 @@ void Call::run(void (*handler)(Call&)) {
   std::optional<ActiveCall> active;
   try {
     active.emplace();
+    add_default_attributes(*this);
     const cpu::GradualUnderflow underflow;
     const cpu::SerialBlas serial_blas;
     handler(*this);

@@ -2,7 +2,6 @@
 #include "ffi/dispatch.h"
 
 #include "ffi/call.h"
-#include "ffi/defaults.h"
 #include "runtime/errors.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -83,7 +82,6 @@ xf::Error serve(const Plugin& plugin, const Target& target, void* stream,
       call.results.push_back(array_of(*results.get<xf::AnyBuffer>(i).value()));
     for (std::string_view name : attributes)
       call.attributes.emplace(name, attribute_of(attributes, name));
-    add_default_attributes(call);
     call.run(target.handler);
     return xf::Error::Success();
   } catch (const OutOfMemory& error) {

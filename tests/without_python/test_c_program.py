@@ -18,6 +18,10 @@ from tests.without_python.support import compile_c, library_of, run
 
 HERE = Path(__file__).parent
 LAPACK = hybrid_core.lapack_path()
+WIDE_LAPACK = next(Path(np.__file__).parents[1].glob("numpy.libs/lib*openblas64_*.so"), None)
+from_pypi = pytest.mark.skipif(
+    not WIDE_LAPACK or "scipy.libs" not in LAPACK, reason="needs PyPI's NumPy and SciPy"
+)
 
 
 @pytest.fixture(scope="module")
@@ -113,9 +117,10 @@ def test_bad_variables(host, variable, value, cause):
     assert f"{variable}={value}: {cause}" in host(status=1, **{variable: value}).stderr
 
 
+@from_pypi
 def test_lapack_with_wide_integers(host):
     """NumPy's wheel has such a build, whose names have a prefix and a suffix."""
-    (library,) = Path(np.__file__).parents[1].glob("numpy.libs/lib*openblas64_*.so")
+    library = WIDE_LAPACK
     assert_solved(host(library))
     assert_solved(host(library, HYBRID_METHOD="panel"))
     assert_solved(host(f"{library},{library}"))
@@ -137,6 +142,7 @@ def renaming_library(path, routines, suffix):
     return compile_c(path, "-shared", "-fPIC", source, LAPACK, f"-Wl,-rpath,{Path(LAPACK).parent}")
 
 
+@from_pypi
 @pytest.mark.parametrize("suffix", ["_", ""])
 def test_lapack_with_plain_names(host, tmp_path, suffix):
     """As Debian's has."""

@@ -1,6 +1,7 @@
 """Where hybrid's C header and core library are. Importing this loads neither them nor JAX."""
 
 import importlib.util
+import sys
 from pathlib import Path
 
 
@@ -15,9 +16,10 @@ def library_path() -> str:
 
 
 def lapack_path() -> str:
-    """A library for hybrid_load_lapack: the one in SciPy's wheel, else the system's name."""
+    """A library for hybrid_load_lapack: that of SciPy's wheel, of conda, or of the system."""
     scipy = importlib.util.find_spec("scipy")
     if scipy and scipy.origin:
         for library in Path(scipy.origin).parents[1].glob("scipy.libs/lib*openblas*.so"):
             return str(library)
-    return "liblapack.so.3"
+    in_environment = Path(sys.prefix, "lib", "liblapack.so.3")
+    return str(in_environment) if in_environment.exists() else in_environment.name
