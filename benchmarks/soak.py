@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 import _hybrid_native as native
 import hybrid
@@ -37,8 +38,9 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 METHODS = ("resident", "panel", "lapack")
 DTYPES = ("float32", "float64", "complex64", "complex128")
 MOST_CALLERS = 16
-# The allocators keep a little more or less for themselves. All else must not grow at all.
-TOLERATED_GROWTH = {"heap_bytes": 1 << 20, "resident_bytes": 16 << 20}
+INTERVALS = 5
+# In one interval, the allocators may keep this much more for themselves.
+TOLERATED_GROWTH = {"heap_bytes": 128 << 10, "resident_bytes": 2 << 20}
 
 
 class Mix:
@@ -90,8 +92,13 @@ def held() -> dict[str, int]:
     return amounts
 
 
-def grown(before: dict[str, int], after: dict[str, int]) -> list[str]:
-    return [name for name in before if after[name] > before[name] + TOLERATED_GROWTH.get(name, 0)]
+def growing(samples: Sequence[dict[str, int]]) -> list[str]:
+    """What grows in most intervals. A pool grows only when more calls overlap than ever before."""
+    return [
+        name
+        for name in samples[0]
+        if np.median(np.diff([sample[name] for sample in samples])) > TOLERATED_GROWTH.get(name, 0)
+    ]
 
 
 def _gpu_memory() -> dict[str, int]:
@@ -116,20 +123,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The pools grow to the most calls that have overlapped, so that comes first.
         wrong = mix.count_wrong(threads, MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))
         start = time.perf_counter()
-        for fifth in range(6):
-            if fifth > 0:
-                wrong += mix.count_wrong(threads, given.callers, given.solves // 5)
+        for calls in [0] + [given.solves // INTERVALS] * INTERVALS:
+            wrong += mix.count_wrong(threads, given.callers, calls)
             samples.append(held() | _gpu_memory())
         took = time.perf_counter() - start
         busy = time.process_time()
         time.sleep(1)
         busy = time.process_time() - busy
 
-    print(f"{'solves':18}", *(f"{given.solves // 5 * i:11}" for i in range(6)))
+    print(f"{'solves':18}", *(f"{given.solves // INTERVALS * i:11}" for i in range(len(samples))))
     for name in samples[0]:
         print(f"{name:18}", *(f"{sample[name]:11}" for sample in samples))
-    growth = grown(samples[0], samples[-1])
-    print(f"{took:.1f} s; {wrong} results differed; grown: {', '.join(growth) or 'nothing'}")
+    growth = growing(samples)
+    print(f"{took:.1f} s; {wrong} results differed; growing: {', '.join(growth) or 'nothing'}")
     print(f"An idle second took {1000 * busy:.1f} ms of CPU time.")
     return int(bool(wrong or growth))
 

@@ -6,6 +6,8 @@
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
+# As pip's build names it, so that a compiler cache serves both.
+export CXX=${CXX:-g++}
 case ${1:-} in
   plain) flags="-O3 -DNDEBUG" ;;
   address) flags="-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" ;;

@@ -32,19 +32,20 @@ def test_sixteen_threads_get_the_bits_of_one(mix, threads):
 
 
 def test_nothing_grows(mix, threads, backend):
-    mix.count_wrong(threads, 16, 16 * len(mix.solves))
-    before = soak.held()
-    assert mix.count_wrong(threads, 1, 1000 if backend == "cpu" else 50) == 0
-    after = soak.held()
-    assert soak.grown(before, after) == [], (before, after)
-    assert after["workspace_bytes"] == after["queue_sets_in_use"] == 0
+    samples = []
+    for _ in range(soak.INTERVALS + 1):
+        assert mix.count_wrong(threads, 2, 18 if backend == "oneapi" else 400) == 0
+        samples.append(soak.held())
+    assert soak.growing(samples) == [], samples
+    assert samples[-1]["workspace_bytes"] == samples[-1]["queue_sets_in_use"] == 0
 
 
-def test_growth_is_seen():
-    before = soak.held()
-    leaked = [bytes(range(250)) * 4 + bytes([i % 7]) for i in range(2000)]
-    assert "heap_bytes" in soak.grown(before, soak.held())
-    del leaked
+def test_a_leak_is_seen():
+    leaked, samples = [], []
+    for _ in range(soak.INTERVALS + 1):
+        leaked += [bytearray(1000) for _ in range(400)]
+        samples.append(soak.held())
+    assert "heap_bytes" in soak.growing(samples)
 
 
 def worker_states():

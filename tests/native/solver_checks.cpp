@@ -77,13 +77,13 @@ Case case_named(const std::string& name) {
 void check_kernels(const Setup& setup) {
   TestDevice& device = new_test_device(*setup.device);
   isolate_workspace = true;
-  for (Size size : {Size::small, Size::full}) {
+  for (Size size : {Size::full, Size::small, Size::tiny}) {
     const std::vector<Case> cases = setup.cases(size);
     if (setup.filter.empty()) require_every_target(cases);
     for (const Case& one : cases) {
       if (setup.device != &host_device()) {
-        // The other methods add no kernel, only thousands of waits.
-        if (size == Size::full && !contains(one.name, "resident")) continue;
+        // The other methods add hardly a kernel, but thousands of waits.
+        if (size != Size::tiny && !contains(one.name, "resident")) continue;
         std::printf("%s\n", one.name.c_str());
       }
       run_case(one, device);
