@@ -64,12 +64,10 @@ def current() -> Options:
 
 def as_attributes(settings: Options) -> dict[str, Any]:
     """The FFI attributes for `settings`. "auto" is left for the handler to decide."""
-    # What a call leaves out comes from the environment, so "auto" must be said to override that.
-    defaults = dict(from_environment())
     return {
         name: np.int64(value) if type(value) is int else value
         for name, value in settings
-        if value != "auto" or defaults.get(name, "auto") != "auto"
+        if value != "auto"
     }
 
 
@@ -85,7 +83,6 @@ def from_environment() -> Options:
                 raise ValueError(f"{variable}={text}: {error}") from None
     # Logging belongs to the process: it covers saved programs, and is not saved in them.
     native.set_log(settings.pop("log", False))
-    native.set_defaults(settings)  # For saved programs.
     return _merged((), settings)
 
 

@@ -77,19 +77,6 @@ def test_a_jitted_function_follows_the_options_and_logs(eig, installed, backend,
     assert "hybrid:" not in capfd.readouterr().err
 
 
-def test_the_environment_settles_what_a_saved_program_leaves_open(environment, capfd):
-    def method_of(saved):
-        jax.block_until_ready(saved.call(A))
-        return re.search(r"method=(\w+)", capfd.readouterr().err).group(1)
-
-    left_open = hybrid.export(jax.jit(hybrid.eigvals))(A)
-    with hybrid.options(method="resident"):
-        settled = hybrid.export(jax.jit(hybrid.eigvals))(A)
-    environment(HYBRID_METHOD="panel", HYBRID_LOG="1")
-    _options.from_environment()
-    assert (method_of(left_open), method_of(settled)) == ("panel", "resident")
-
-
 def test_a_context_overrides_the_environment(environment):
     environment(
         HYBRID_METHOD=" Panel",
@@ -98,12 +85,7 @@ def test_a_context_overrides_the_environment(environment):
         HYBRID_PARAMETERS="shifts=4, panel_width = 3",
     )
     with hybrid.options(method="auto", parameters={"shifts": 8}):
-        assert attributes() == {
-            "method": "auto",
-            "host_threads": "2",
-            "shifts": "8",
-            "panel_width": "3",
-        }
+        assert attributes() == {"host_threads": "2", "shifts": "8", "panel_width": "3"}
     assert dict(_options.current())["method"] == "panel"
 
 
