@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs every kernel of the CUDA plugin under compute-sanitizer's four tools, side by side.
+# Runs every kernel of the CUDA plugin under compute-sanitizer's four tools, side by side. python3
+# must have SciPy and the plugin, built from these sources.
 #
 #   scripts/sanitize-kernels.sh [STRESS_OPTIONS...]     such as --only svd
 #
 # STRESS       the program; by default it is built
-# PLUGIN       libhybrid_cuda.so, from the same sources; by default python3's
 # TOOLS, DTYPES  what to run; each pair is a process
 # TIME_LIMIT   seconds for each process
 # LOGS         the folder for their output
@@ -16,7 +16,10 @@ if [[ -z ${STRESS:-} ]]; then
   scripts/build-stress.sh plain
   STRESS=build/stress-plain/stress
 fi
-: "${PLUGIN:=$(python3 -c 'import hybrid_cuda; print(hybrid_cuda.library_path())')}"
+plugin=$(python3 -c 'import hybrid_cuda; print(hybrid_cuda.library_path())')
+cublas=$(python3 -c 'import hybrid_cuda; hybrid_cuda.library_path()
+print(next(line.split()[-1] for line in open("/proc/self/maps") if "libcublas.so" in line))')
+export LD_LIBRARY_PATH=${cublas%/*}${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 : "${TOOLS:=memcheck racecheck synccheck initcheck}" "${DTYPES:=float32 float64 complex64 complex128}"
 : "${TIME_LIMIT:=600}" "${LOGS:=build/sanitizer-logs}"
 lapack=$(scipy_lapack)
@@ -29,7 +32,7 @@ sanitize() {
   [[ $1 == initcheck ]] && watched=(--check-api-memory-access no)
   OPENBLAS_NUM_THREADS=1 timeout --kill-after 5 "$TIME_LIMIT" compute-sanitizer --tool "$1" \
     "${watched[@]}" --report-api-errors no --show-backtrace no --print-limit 20 --error-exitcode 9 \
-    "$STRESS" --lapack "$lapack" --plugin "$PLUGIN" "${@:2}"
+    "$STRESS" --lapack "$lapack" --plugin "$plugin" "${@:2}"
 }
 
 declare -A runs
