@@ -1,6 +1,8 @@
 """Many callers and many calls. `python -m benchmarks.soak` is the long form."""
 
+import contextlib
 import itertools
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -52,9 +54,10 @@ def worker_states():
     """Each worker's state, and how often it has been scheduled."""
     states = []
     for task in sorted(Path("/proc/self/task").iterdir()):
-        status = dict(line.split(":\t", 1) for line in (task / "status").open() if ":\t" in line)
-        if status["Name"].strip() == "hybrid-worker":
-            states.append((status["State"][0], status["voluntary_ctxt_switches"]))
+        with contextlib.suppress(OSError):  # Another thread may have ended meanwhile.
+            status = dict(re.findall(r"(\w+):\t(\S+)", (task / "status").read_text()))
+            if status["Name"] == "hybrid-worker":
+                states.append((status["State"], status["voluntary_ctxt_switches"]))
     return states
 
 

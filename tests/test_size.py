@@ -18,9 +18,9 @@ import resource, jax, jax.numpy as jnp, hybrid
 a = jnp.zeros((4096, 4096), "float32").block_until_ready()
 solve = jax.jit(hybrid.eig).lower(a).compile()
 hybrid.eig(jnp.eye(70))
-# Room for the result, of 128 MiB, but not for the workspace.
+# Room for the result, of 128 MiB, and XLA's transposes, but not for the workspace.
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (mapped + (280 << 20), resource.RLIM_INFINITY))
+resource.setrlimit(resource.RLIMIT_AS, (mapped + (400 << 20), resource.RLIM_INFINITY))
 try:
     jax.block_until_ready(solve(a))
 except jax.errors.JaxRuntimeError as error:

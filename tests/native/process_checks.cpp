@@ -1,4 +1,5 @@
 // Checks of the worker pool, the limits that it obeys, and forks and exits.
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,6 +47,14 @@ void require_child_passes(const std::function<void()>& work, void (*leave)(int) 
   }
   int status;
   require(waitpid(child, &status, 0) == child && status == 0, "a child failed or hung");
+}
+
+// No thread can get a stack of this size.
+void forbid_new_threads() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, std::size_t(1) << 50);
+  pthread_setattr_default_np(&attributes);
 }
 
 // Stands for the root of the file system.
@@ -159,6 +168,12 @@ void check_forks(const Setup& setup) {
     require_whole_pool();
     require(run_case(one, host_device()) == expected, "a child's result is wrong");
     require_refusal(device, "forked after a device had been started");
+  });
+  require_child_passes([&] {
+    cpu::assume_cores(4);
+    forbid_new_threads();
+    require(run_case(one, host_device()) == expected && cpu::thread_counts().workers == 0,
+            "a solve without threads has gone wrong");
   });
   const ActiveCall running;
   require_child_passes([&] { require_refusal(host_device(), "forked during a solve"); });
