@@ -101,9 +101,10 @@ Index predict_from_triangle(Session& session, const Factorization<T>& f, Index d
     factor_unpivoted(session, a, tau.data, {0, n});
     launch(session.queue(), CopyTriangle<T>{a, triangle, Triangle::upper});
   }
-  move_columns(session, f, done,
-               factor_unblocked<T>(session, {triangle.data, 1, n, n}, {tau.data, 1, steps, 1},
-                                   f.labels + done, nullptr, 0));
+  move_columns(
+      session, f, done,
+      factor_unblocked<T>(session, batch_of_one(triangle), batch_of_one(tau.top_left(steps, 1)),
+                          f.labels + done, nullptr, 0));
   return steps;
 }
 

@@ -28,7 +28,7 @@ void move_columns(Session& session, Batch<T> a, Label* labels, const int* positi
 // The same for the columns from `first` on, with positions that count from there.
 template <class T>
 void move_columns(Session& session, const Factorization<T>& f, Index first, const int* positions) {
-  move_columns<T>(session, {f.a.col(first).data, 1, f.a.rows, f.a.cols - first}, f.labels + first,
+  move_columns<T>(session, batch_of_one(f.a.col_block({first, f.a.cols})), f.labels + first,
                   positions);
 }
 // The largest true norm in the trailing matrix, of the columns that a reflector would not take for

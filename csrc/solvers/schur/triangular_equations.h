@@ -8,12 +8,12 @@
 
 namespace hybrid {
 
-// Solves r·y + y·s = f. If that has no solution, y is not finite.
+// Solves r·y + y·s = f. If that has no solution, y is not finite or, through rounding, huge.
 template <class T>
 void triangular_sylvester(Session& session, In<T> f, In<T> r, In<T> s, Matrix<T> y);
 
 // The root u of t whose eigenvalues are the principal roots of t's. If there is none, u is not
-// finite. t must be zero below its diagonal.
+// finite or, through rounding, huge. t must be zero below its diagonal.
 template <class T>
 void triangular_sqrt(Session& session, In<T> t, Matrix<T> u);
 

@@ -8,7 +8,7 @@
 namespace hybrid::svd {
 namespace {
 
-// Writes the first rows and columns of `left`, as many as a has, over an identity.
+// `left` holds an identity, and keeps it beyond as many rows and columns as a has rows.
 template <class T>
 void decompose(Session& session, Matrix<T> a, int exponent, Matrix<Real<T>> values, Matrix<T> left,
                Matrix<T> right) {

@@ -1,5 +1,4 @@
-// Device: pivoted QR of the whole batch, Jacobi's rotations of the triangles, and the product with
-// Q.
+// Device: pivoted QR of the whole batch, Jacobi's rotations of each R, and the product with Q.
 #include "kernels/jacobi_svd.h"
 #include "solvers/householder.h"
 #include "solvers/pivoted_qr/pivoted_qr.h"
