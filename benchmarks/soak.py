@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import functools
+import gc
 import itertools
 import os
 import shutil
@@ -80,6 +81,7 @@ def _heap_bytes() -> int:
 
 def held() -> dict[str, int]:
     """What the process holds between solves."""
+    gc.collect()
     resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     amounts = {
         "threads": len(os.listdir("/proc/self/task")),
@@ -122,6 +124,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with ThreadPoolExecutor(MOST_CALLERS) as threads:
         # The pools grow to the most calls that have overlapped, so that comes first.
         wrong = mix.count_wrong(threads, MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))
+        wrong += mix.count_wrong(threads, given.callers, given.solves // 2)
         start = time.perf_counter()
         for calls in [0] + [given.solves // INTERVALS] * INTERVALS:
             wrong += mix.count_wrong(threads, given.callers, calls)

@@ -30,9 +30,12 @@ sanitize() {
   local watched=(--kernel-name kns=hybrid)
   # It must see cuBLAS's writes too. Copies may carry padding that nothing has written.
   [[ $1 == initcheck ]] && watched=(--check-api-memory-access no)
+  local sizes=()
+  # It takes a minute for one eig of order 135.
+  [[ $1 == racecheck ]] && sizes=(--quick)
   OPENBLAS_NUM_THREADS=1 timeout --kill-after 5 "$TIME_LIMIT" compute-sanitizer --tool "$1" \
-    "${watched[@]}" --report-api-errors no --show-backtrace no --print-limit 20 --error-exitcode 9 \
-    "$STRESS" --lapack "$lapack" --plugin "$plugin" "${@:2}"
+    "${watched[@]}" --report-api-errors no --show-backtrace no --print-limit 10000 --error-exitcode 9 \
+    "$STRESS" --lapack "$lapack" --plugin "$plugin" "${sizes[@]}" "${@:2}"
 }
 
 declare -A runs
@@ -53,7 +56,7 @@ for name in $(printf '%s\n' "${!runs[@]}" | sort); do
     "$(grep '^[a-z]' "$LOGS/$name.log" | tail -1); $(grep SUMMARY "$LOGS/$name.log")"
   [[ $status == 0 ]] && continue
   failed=1
-  grep -m 6 -B 1 '^=========.*[a-z]' "$LOGS/$name.log" | cut -c 1-200 || true
+  grep -o ' at .*' "$LOGS/$name.log" | sort | uniq -c | sort -rn | sed -n 1,8p | cut -c 1-200 || true
 done
 wait "$planted" || true
 if grep -q 'Invalid __global__ write' "$LOGS/planted.log"; then

@@ -22,7 +22,9 @@ TINY_BLOCKS = {
     "reflector_block": 3,
     "unblocked_bytes": 0,
 }
-MESSAGE = re.compile(r"hybrid: (\w+) failed in stage (\w+): injected failure in ([a-zA-Z ]+)")
+MESSAGE = re.compile(
+    r"hybrid: (\w+) failed in stage (\w+): injected failure in ([a-zA-Z ]*[a-zA-Z])"
+)
 
 
 @pytest.fixture(autouse=True)

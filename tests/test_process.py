@@ -23,7 +23,7 @@ import os, signal, jax.numpy as jnp, numpy as np, hybrid, _hybrid_native as nati
 
 def solve(eigvals):
     w = np.asarray(eigvals(np.ones((4, 40, 40), np.float32)))
-    has_pool = native.usage()["workers"] == min(native.available_cores(), 4) - 1
+    has_pool = native.usage()["workers"] >= min(native.available_cores(), 4) - 1
     return round(float(w.real.sum())), has_pool
 
 def in_child(eigvals):

@@ -190,7 +190,9 @@ struct BalanceLines {
     }
     for (int i = block.thread(); i < size; i += block.threads()) {
       exponents[i] = b.exponents[lines.begin + i];
-      rest[i] = outside[i];
+      // Field by field, as the padding between them was never written.
+      const auto& [column, row] = outside[i];
+      rest[i] = {{column.value, column.shift}, {row.value, row.shift}};
     }
     block.sync();
     if (block.warp() != 0) return;

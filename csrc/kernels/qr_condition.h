@@ -31,11 +31,15 @@ struct LeadingConditions {
       // Applies the last extension to a vector, and returns its product with the new column.
       const auto advance = [&](Extension last, T* vector) {
         T dot = 0;
-        team.zip(triangle.col(k).data, vector, {0, k}, [&](int i, T w, T old) {
-          const T entry = i + 1 < k ? last.s * old : last.c;
+        team.zip(triangle.col(k).data, vector, {0, k - 1}, [&](int, T w, T old) {
+          const T entry = last.s * old;
           dot = multiply_add(conj(entry), w, dot);
           return entry;
         });
+        if (team.member() == int(k - 1) % team.size()) {
+          vector[k - 1] = last.c;
+          dot = multiply_add(conj(last.c), triangle(k - 1, k), dot);
+        }
         return team.reduce(dot);
       };
       if (k > 0) {

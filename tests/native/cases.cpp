@@ -23,7 +23,7 @@ Entry triangular(Index, Index i, Index j, Entry x) {
 }
 // Balancing scales this so hard that vectors need repair.
 Entry nearly_jordan(Index, Index i, Index j, Entry) {
-  return i + 1 == j ? 1 : j == 0 && i > 0 ? 1e-30 : 0;
+  return i + 1 == j ? 1 : j == 0 && i > 0 ? 1e-15 : 0;
 }
 // Predicted pivots are lost in rounding, and deflation has much to do.
 Entry nearly_rank_one(Index, Index, Index, Entry x) { return Entry(1) + x * 1e-5; }

@@ -11,6 +11,8 @@ struct Setup {
   std::vector<ScalarType> types;
   // Only cases whose names contain this are run.
   std::string filter;
+  // For a tool that is too slow for the largest cases.
+  bool quick = false;
 
   std::vector<Case> cases(Size size) const;
 };

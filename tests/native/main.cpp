@@ -29,7 +29,9 @@ const std::map<std::string, void (*)(const Setup&)> kChecks{
 
 std::string usage() {
   std::string text =
-      "usage: stress --lapack LIBRARY [--plugin LIBRARY] [--dtype NAME]... [--only TEXT] CHECK...\n"
+      "usage: stress --lapack LIBRARY [--plugin LIBRARY] [--dtype NAME]... [--only TEXT] "
+      "[--quick]\n"
+      "              CHECK...\n"
       "checks:";
   for (const auto& [name, check] : kChecks) text += ' ' + name;
   return text;
@@ -43,6 +45,10 @@ void run(const std::vector<std::string>& arguments) {
     const std::string& word = *next++;
     if (kChecks.count(word)) {
       checks.push_back(word);
+      continue;
+    }
+    if (word == "--quick") {
+      setup.quick = true;
       continue;
     }
     require(next != arguments.end(), usage());

@@ -78,6 +78,7 @@ void check_kernels(const Setup& setup) {
   TestDevice& device = new_test_device(*setup.device);
   isolate_workspace = true;
   for (Size size : {Size::full, Size::small, Size::tiny}) {
+    if (setup.quick && size == Size::full) continue;
     const std::vector<Case> cases = setup.cases(size);
     if (setup.filter.empty()) require_every_target(cases);
     for (const Case& one : cases) {
