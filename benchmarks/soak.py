@@ -48,8 +48,9 @@ class Mix:
     """Compiled solves, and the bits that each gives on its own."""
 
     def __init__(self, shape: tuple[int, ...], pairs: Iterable[tuple[str, str]]) -> None:
+        # Each call uploads its input. On a GPU, XLA keeps a record of every use of a lasting one.
         self.solves = [
-            compiled(FUNCTIONS[name], jax.device_put(gaussian(shape, dtype)), method=method)
+            compiled(FUNCTIONS[name], gaussian(shape, dtype), method=method)
             for (name, method), dtype in zip(pairs, itertools.cycle(DTYPES))
         ]
         self.expected = [bits_of(solve()) for solve in self.solves]

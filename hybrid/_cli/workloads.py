@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
+from jax.typing import ArrayLike
 from numpy.typing import DTypeLike
 
 import hybrid
@@ -199,7 +200,7 @@ def backend_in_use() -> str:
     return _backends.default_platform() if chosen == "auto" else chosen
 
 
-def compiled(solve: Callable[[Any], Any], a: jax.Array, **options: Any) -> Callable[[], Any]:
+def compiled(solve: Callable[[Any], Any], a: ArrayLike, **options: Any) -> Callable[[], Any]:
     """`solve(a)` under `options`, compiled but not yet run. It returns finished results."""
     with hybrid.options(**options):
         program = jax.jit(solve).lower(a).compile()

@@ -23,7 +23,7 @@ Entry triangular(Index, Index i, Index j, Entry x) {
 }
 // Balancing scales this so hard that vectors need repair.
 Entry nearly_jordan(Index, Index i, Index j, Entry) {
-  return i + 1 == j ? 1 : j == 0 && i > 0 ? 1e-15 : 0;
+  return i + 1 == j ? 1 : j == 0 && i > 0 ? 1e-12 : 0;
 }
 // Predicted pivots are lost in rounding, and deflation has much to do.
 Entry nearly_rank_one(Index, Index, Index, Entry x) { return Entry(1) + x * 1e-5; }
@@ -75,7 +75,7 @@ class Maker {
     const Attributes staged = parameters({{"fused_size", 0}});
     add_one("vectors", 1, n_, gaussian, 2, staged);
     add_one("batch", 3, min(n_, 19), second_is_nan, 0, staged);
-    add_one("repair", 1, min(n_, 19), nearly_jordan, 2, staged);
+    add_one("repair", 1, min(n_, 29), nearly_jordan, 2, staged);
     if (!is_resident()) return;
     add_one("by thread", 37, 4, second_is_nan, 2);
     add_one("by warp", 5, 11, nearly_jordan, 2);

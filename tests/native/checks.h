@@ -11,7 +11,7 @@ struct Setup {
   std::vector<ScalarType> types;
   // Only cases whose names contain this are run.
   std::string filter;
-  // For a tool that is too slow for the largest cases.
+  // The small cases alone, for a tool that is too slow for all.
   bool quick = false;
 
   std::vector<Case> cases(Size size) const;

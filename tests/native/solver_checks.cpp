@@ -78,13 +78,15 @@ void check_kernels(const Setup& setup) {
   TestDevice& device = new_test_device(*setup.device);
   isolate_workspace = true;
   for (Size size : {Size::full, Size::small, Size::tiny}) {
-    if (setup.quick && size == Size::full) continue;
+    if (setup.quick && size != Size::small) continue;
     const std::vector<Case> cases = setup.cases(size);
     if (setup.filter.empty()) require_every_target(cases);
     for (const Case& one : cases) {
       if (setup.device != &host_device()) {
-        // The other methods add hardly a kernel, but thousands of waits.
-        if (size != Size::tiny && !contains(one.name, "resident")) continue;
+        // The other methods add one kernel, but thousands of waits.
+        const bool adds_kernels =
+            contains(one.name, "resident") || contains(one.name, "pivoted_qr (batch) panel");
+        if (size != Size::tiny && !adds_kernels) continue;
         std::printf("%s\n", one.name.c_str());
       }
       run_case(one, device);

@@ -2,6 +2,7 @@
 // The factor then shows whether they were right. All on the device.
 #include <algorithm>
 
+#include "kernels/fill.h"
 #include "kernels/qr_columns.h"
 #include "kernels/qr_gram.h"
 #include "kernels/qr_reflectors.h"
@@ -38,6 +39,8 @@ Index pivoted_cholesky(Session& session, Matrix<Wide<T>> gram, const Label* labe
   auto* const ballots = session.device_matrix<Candidate<double>>(2 * voters).data;
   Index* const found = session.pinned_matrix<Index>(1).data;
   Event& counted = session.event();
+  // A panel that ends early leaves rows unwritten, and the update behind it still reads them.
+  launch(session.queue(), set_to_zero(factor));
 
   for (Range panel : blocks({0, wanted}, width)) {
     launch(session.queue(), {voters, Panel::kThreads, 0, voters > 1},
