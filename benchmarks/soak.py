@@ -42,13 +42,14 @@ MOST_CALLERS = 16
 INTERVALS = 5
 # In one interval, the allocators may keep this much more for themselves.
 TOLERATED_GROWTH = {"heap_bytes": 128 << 10, "resident_bytes": 2 << 20}
+# On a GPU, JAX's own heap rises and falls by up to this much, whatever it computes.
+GPU_HEAP_SWING = 4 << 20
 
 
 class Mix:
     """Compiled solves, and the bits that each gives on its own."""
 
     def __init__(self, shape: tuple[int, ...], pairs: Iterable[tuple[str, str]]) -> None:
-        # Each call uploads its input. On a GPU, XLA keeps a record of every use of a lasting one.
         self.solves = [
             compiled(FUNCTIONS[name], gaussian(shape, dtype), method=method)
             for (name, method), dtype in zip(pairs, itertools.cycle(DTYPES))
@@ -97,11 +98,14 @@ def held() -> dict[str, int]:
 
 def growing(samples: Sequence[dict[str, int]]) -> list[str]:
     """What grows in most intervals. A pool grows only when more calls overlap than ever before."""
-    return [
-        name
-        for name in samples[0]
-        if np.median(np.diff([sample[name] for sample in samples])) > TOLERATED_GROWTH.get(name, 0)
-    ]
+    swing = 0 if jax.default_backend() == "cpu" else GPU_HEAP_SWING
+
+    def grows(name: str) -> bool:
+        steps = np.diff([sample[name] for sample in samples])
+        rises = np.median(steps) > TOLERATED_GROWTH.get(name, 0)
+        return bool(rises and (name != "heap_bytes" or steps.sum() > swing))
+
+    return list(filter(grows, samples[0]))
 
 
 def _gpu_memory() -> dict[str, int]:
@@ -125,7 +129,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     with ThreadPoolExecutor(MOST_CALLERS) as threads:
         # The pools grow to the most calls that have overlapped, so that comes first.
         wrong = mix.count_wrong(threads, MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))
-        wrong += mix.count_wrong(threads, given.callers, given.solves // 2)
+        wrong += mix.count_wrong(threads, given.callers, min(given.solves // 2, 5000))
         start = time.perf_counter()
         for calls in [0] + [given.solves // INTERVALS] * INTERVALS:
             wrong += mix.count_wrong(threads, given.callers, calls)

@@ -1,7 +1,7 @@
 """What every operation shares: input checks, and a primitive that lowers to its FFI target."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from hybrid import _backends, _fork, _jax_private, _options, _tuning
+from hybrid import _backends, _fork, _jax_private, _options, _room, _tuning
 from hybrid._sharding import whole_matrices
 
 
@@ -50,7 +50,6 @@ class Solver:
         shapes: from the operands' shapes and the attributes to the results' shapes, all without
             batch dimensions.
         dtypes: from the operands' dtypes and the attributes to the results' dtypes.
-        aliases: operand index to the index of the result that may overwrite a copy of it.
     """
 
     def __init__(
@@ -60,10 +59,9 @@ class Solver:
         ranks: Sequence[int],
         shapes: Callable[..., Sequence[tuple[Any, ...]]],
         dtypes: Callable[..., Sequence[Any]],
-        aliases: Mapping[int, int] | None = None,
     ) -> None:
+        self._operation = operation
         self.target = target_name(operation)
-        self._aliases = aliases
         self.primitive = _jax_private.linalg_primitive(
             lambda *avals, options, **attributes: dtypes(*(x.dtype for x in avals), **attributes),
             [{np.floating, np.complexfloating, np.integer}] * len(ranks),
@@ -98,5 +96,6 @@ class Solver:
         settings = _options.as_attributes(_options.current() if options is None else options)
         _backends.check_can_run(platform, settings.get("backend", platform))
         _tuning.load()
-        rule = _jax_private.linalg_ffi_lowering(self.target, operand_output_aliases=self._aliases)
+        _room.check(platform, self._operation, ctx, settings)
+        rule = _jax_private.linalg_ffi_lowering(self.target)
         return rule(ctx, *operands, **settings, **attributes)

@@ -45,7 +45,7 @@ def test_nothing_grows(mix, threads, backend):
 def test_a_leak_is_seen():
     leaked, samples = [], []
     for _ in range(soak.INTERVALS + 1):
-        leaked += [bytearray(1000) for _ in range(400)]
+        leaked += [bytearray(4000) for _ in range(400)]
         samples.append(soak.held())
     assert "heap_bytes" in soak.growing(samples)
 

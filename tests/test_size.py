@@ -9,6 +9,7 @@ import pytest
 import hybrid
 from benchmarks import large
 from benchmarks.soak import FUNCTIONS
+from hybrid import _room
 from tests.matrices import gaussian
 from tests.processes import run_python
 
@@ -35,6 +36,35 @@ def test_a_solve_that_cannot_fit_is_refused_before_it_starts():
     assert "RESOURCE_EXHAUSTED: hybrid: eig failed in stage setup: out of host memory" in refusal
     assert "needs about 388.03 MiB of host memory (196.00 MiB of it workspace)" in refusal
     assert next_is_right == "True"
+
+
+def compile_eig(*shape):
+    return jax.jit(hybrid.eig).lower(jax.ShapeDtypeStruct(shape, "float32"))
+
+
+def test_a_solve_that_the_device_cannot_hold_is_not_compiled(monkeypatch):
+    monkeypatch.setattr(_room, "device_memory", lambda platform: (2, 4 << 30))
+    with hybrid.options(method="resident"):
+        # The matrix and its vectors take 3 GiB, and the workspace as much again.
+        with pytest.raises(
+            jax.errors.JaxRuntimeError, match=r"eig needs about 6\.0\d GiB.* 4\.00 GiB"
+        ):
+            compile_eig(16384, 16384)
+        with pytest.raises(jax.errors.JaxRuntimeError, match=r"eig needs about 4\.5\d GiB"):
+            compile_eig(768, 1024, 1024)
+        # Half of this fits each of the two devices.
+        assert "hybrid_eig_v1" in compile_eig(512, 1024, 1024).as_text()
+        assert hybrid.export(jax.jit(hybrid.eig))(jax.ShapeDtypeStruct((16384, 16384), "float32"))
+    with hybrid.options(method="lapack"):
+        assert "hybrid_eig_v1" in compile_eig(16384, 16384).as_text()
+
+
+def test_only_a_gpu_has_a_limit_that_is_known_when_compiling(backend):
+    if backend == "cpu":
+        assert "hybrid_eig_v1" in compile_eig(10**6, 10**6).as_text()
+    else:
+        with pytest.raises(jax.errors.JaxRuntimeError, match=r"eig needs about 22\d\d\d\.\d\d GiB"):
+            compile_eig(10**6, 10**6)
 
 
 @pytest.mark.thorough

@@ -5,6 +5,7 @@
 #include "cpu_lapack/worker_pool.h"
 #include "ffi/call.h"
 #include "ffi/dispatch.h"
+#include "ffi/needs.h"
 
 namespace hybrid::control {
 
@@ -25,6 +26,10 @@ void set_defaults(ffi::DefaultAttributes attributes) {
   ffi::set_default_attributes(std::move(attributes));
 }
 void set_log(bool on) { ffi::log_every_call = on; }
+Index member_workspace(const Problem& problem, const Choices& choices,
+                       const std::vector<Index>& result_bytes) {
+  return ffi::member_workspace(problem, choices, result_bytes);
+}
 int available_cores() { return cpu::available_cores(); }
 long fail_operation(long countdown) { return fault_countdown.exchange(countdown); }
 

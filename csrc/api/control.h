@@ -23,6 +23,8 @@ void set_tuning(std::vector<TuningRule> rules);
 std::vector<TuningRule> read_tuning_tables();
 void set_defaults(ffi::DefaultAttributes attributes);
 void set_log(bool on);
+Index member_workspace(const Problem& problem, const Choices& choices,
+                       const std::vector<Index>& result_bytes);
 int available_cores();
 // Returns what was left of the previous countdown.
 long fail_operation(long countdown);

@@ -27,6 +27,12 @@ struct Sizes {
   bool by(Method method) const { return settings.method == method; }
 };
 
+Sizes sizes_of(ScalarType type, Index rows, Index cols, const Settings& settings) {
+  return visit_scalar(type, [&](auto scalar) {
+    return Sizes{rows, cols, sizeof scalar, sizeof(Real<decltype(scalar)>) == 4, settings};
+  });
+}
+
 // `copies` are the solver's own, and the host's QR iteration packs `packed` of them once more.
 Member of_square_form(const Sizes& size, Index copies, Index packed) {
   if (size.by(Method::lapack)) return {(copies + packed) * size.matrix()};
@@ -56,17 +62,16 @@ Member of_svd(const Sizes& size, Index right_vectors) {
           size.by(Method::panel) ? 3 * panels : 0};
 }
 
-Member of_member(const Call& call, const Sizes& size) {
-  const std::string_view operation = call.operation;
-  const bool has_vectors = call.results.size() > 1;
+// `results` are one member's, in bytes.
+Member of_member(std::string_view operation, const Sizes& size, const std::vector<Index>& results) {
+  const bool has_vectors = results.size() > 1;
   if (operation == "eig") return of_square_form(size, has_vectors ? 3 : 1, has_vectors ? 2 : 1);
   if (operation == "schur") return of_square_form(size, 2, 2);
   if (operation == "hessenberg") return of_square_form(size, 1, 0);
   if (operation == "reorder_schur") return {size.matrix()};
   if (operation == "pivoted_qr" || operation == "truncated_qr") return of_pivoted_qr(size);
   if (operation == "form_q") return {2 * size.panels(size.settings.reflector_block), 0, false};
-  if (operation == "svd")
-    return of_svd(size, has_vectors ? call.results[2].bytes / call.shape().count : 0);
+  if (operation == "svd") return of_svd(size, has_vectors ? results[2] : 0);
   return {};
 }
 
@@ -78,16 +83,22 @@ Index total_bytes(const std::vector<Array>& arrays) {
 
 }  // namespace
 
+Index member_workspace(const Problem& problem, const Choices& choices,
+                       const std::vector<Index>& result_bytes) {
+  const Settings settings = resolve_settings(problem, choices);
+  const Sizes size = sizes_of(problem.type, problem.rows, problem.cols, settings);
+  return size.by(Method::lapack) ? 0 : of_member(problem.operation, size, result_bytes).workspace;
+}
+
 MemoryNeeds memory_needs(const Call& call, const Session& session, bool redirected) {
   const Shape& shape = call.shape();
   const Settings& settings = session.settings();
-  const Sizes size = visit_scalar(shape.type, [&](auto scalar) {
-    return Sizes{shape.rows, shape.cols, sizeof scalar, sizeof(Real<decltype(scalar)>) == 4,
-                 settings};
-  });
+  const Sizes size = sizes_of(shape.type, shape.rows, shape.cols, settings);
   if (shape.count == 0 || size.matrix() == 0) return {};
   const Index results = total_bytes(call.results), arrays = total_bytes(call.operands) + results;
-  const Member member = of_member(call, size);
+  std::vector<Index> member_results;
+  for (const Array& result : call.results) member_results.push_back(result.bytes / shape.count);
+  const Member member = of_member(call.operation, size, member_results);
   const Index threads = min(shape.count, min(settings.host_threads, cpu::available_cores()));
 
   MemoryNeeds needs;

@@ -5,6 +5,10 @@
 
 namespace hybrid::ffi {
 
+// The device workspace of one member of a batch, whose results have these sizes.
+Index member_workspace(const Problem& problem, const Choices& choices,
+                       const std::vector<Index>& result_bytes);
+
 // `redirected` says that the arrays are on the host, and will be copied to the session's device.
 MemoryNeeds memory_needs(const Call& call, const Session& session, bool redirected);
 

@@ -56,6 +56,17 @@ py::list read_tuning_tables() {
   return rules;
 }
 
+Index member_workspace(const std::string& backend, const std::string& operation,
+                       const std::string& dtype, std::array<Index, 3> shape,
+                       const std::vector<Index>& result_bytes, const std::string& method,
+                       const std::map<std::string, Index>& parameters) {
+  const auto name = std::find(std::begin(kScalarNames), std::end(kScalarNames), dtype);
+  const auto [batch, rows, cols] = shape;
+  return control::member_workspace(
+      {backend, operation, ScalarType(name - kScalarNames), rows, cols, batch},
+      {control::parse_method(method), parameters}, result_bytes);
+}
+
 void define_tuning(py::module_& module) {
   py::class_<TuningRule>(module, "TuningRule")
       .def(py::init([](std::string backend, std::string operation, std::vector<std::string> dtypes,
@@ -91,6 +102,8 @@ PYBIND11_MODULE(_hybrid_native, module) {
   module.def("available_cores", control::available_cores);
   module.def("set_log", control::set_log, "on"_a);
   module.def("fail_operation", control::fail_operation, "countdown"_a);
+  module.def("member_workspace", member_workspace, "backend"_a, "operation"_a, "dtype"_a, "shape"_a,
+             "result_bytes"_a, "method"_a, "parameters"_a);
   module.def("usage", control::usage);
 }
 

@@ -1,0 +1,60 @@
+"""Refuses to compile a solve that a GPU cannot hold.
+
+The handler refuses too, but XLA allocates the results before it, and waits ten seconds for memory
+before it gives up.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+
+import _hybrid_native as native
+from hybrid import _backends
+
+# The workspace is an estimate, which may be a fifth too high.
+_CERTAIN_SHARE = 0.8
+
+
+def device_memory(platform: str) -> tuple[int, int] | None:
+    """The platform's number of devices, and the most bytes that XLA will hand out on one."""
+    if not _backends.has_devices(platform):
+        return None
+    limits = [
+        (x.memory_stats() or {}).get("bytes_limit", 0) for x in jax.local_devices(backend=platform)
+    ]
+    return (jax.device_count(platform), max(limits)) if limits and all(limits) else None
+
+
+def check(platform: str, operation: str, ctx: Any, settings: Mapping[str, Any]) -> None:
+    """Raises if the call that `ctx` lowers cannot fit, however its batch is sharded."""
+    arrays = [*ctx.avals_in, *ctx.avals_out]
+    if ctx.module_context.lowering_parameters.for_export or not (found := device_memory(platform)):
+        return
+    (devices, limit), (*batch, rows, cols) = found, arrays[0].shape
+    if not (count := math.prod(batch)):
+        return
+    members = -(-count // devices)
+    sizes = [x.size // count * x.dtype.itemsize for x in arrays]
+    parameters = {name: value for name, value in settings.items() if name in native.PARAMETERS}
+    workspace = native.member_workspace(
+        backend=platform,
+        operation=operation,
+        dtype=arrays[0].dtype.name,
+        shape=(members, rows, cols),
+        result_bytes=sizes[len(ctx.avals_in) :],
+        method=settings.get("method", "auto"),
+        parameters=parameters,
+    )
+    needed = members * sum(sizes)
+    if needed + _CERTAIN_SHARE * workspace > limit:
+        raise jax.errors.JaxRuntimeError(
+            f"RESOURCE_EXHAUSTED: hybrid: {operation} needs about {_gib(needed + workspace)} of "
+            f"device memory ({_gib(workspace)} of it workspace), and XLA has {_gib(limit)}. "
+            "XLA_PYTHON_CLIENT_MEM_FRACTION sets its share of the device."
+        )
+
+
+def _gib(size: int) -> str:
+    return f"{size / 2**30:.2f} GiB"
