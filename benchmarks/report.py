@@ -57,10 +57,13 @@ def _markdown(rows: list[list[str]]) -> str:
 
 
 def plot(records: list[Record], title: str, path: Path) -> None:
-    """Time against order for each family of square sizes, and bars for the other cases."""
+    """Time against order for each family of square sizes, and bars for the other cases.
+
+    A cross marks a time whose result failed its check.
+    """
     from matplotlib.figure import Figure  # Optional, and slow to import.
 
-    records = list(filter(_passed, records))
+    records = [record for record in records if record["seconds"]]
     colours = {solver: f"C{i % 10}" for i, solver in enumerate(_distinct(records, "solver"))}
     square = [r for r in records if r["shape"] == r["shape"][:1] * 2]
     families = [[r for r in square if r["family"] == f] for f in _distinct(square, "family")]
@@ -110,10 +113,16 @@ def _gain(baseline: Record | None, ours: Record | None) -> str:
     return ""
 
 
+def _cross_out(axes: Any, points: list[tuple[float, float]]) -> None:
+    if points:
+        axes.plot(*zip(*points, strict=True), "kx", label="failed its check")
+
+
 def _draw_curves(axes: Any, records: list[Record], colours: dict[str, str]) -> None:
     for solver in _distinct(records, "solver"):
         points = sorted((r["shape"][0], r["seconds"]) for r in records if r["solver"] == solver)
         axes.loglog(*zip(*points, strict=True), "o-", color=colours[solver], label=solver)
+    _cross_out(axes, [(r["shape"][0], r["seconds"]) for r in records if not _passed(r)])
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:.0f}")
     axes.set(title=records[0]["family"], xlabel="n", ylabel="seconds")
@@ -124,10 +133,13 @@ def _draw_curves(axes: Any, records: list[Record], colours: dict[str, str]) -> N
 def _draw_bars(axes: Any, records: list[Record], colours: dict[str, str]) -> None:
     cases, solvers = _distinct(records, "case"), _distinct(records, "solver")
     height = 0.8 / len(solvers)
+    failed = []
     for index, solver in enumerate(solvers):
         own = [r for r in records if r["solver"] == solver]
         places = np.array([cases.index(r["case"]) for r in own]) - 0.4 + (index + 0.5) * height
         axes.barh(places, [r["seconds"] for r in own], height, color=colours[solver], label=solver)
+        failed += [(r["seconds"], y) for r, y in zip(own, places, strict=True) if not _passed(r)]
+    _cross_out(axes, failed)
     axes.set_yticks(range(len(cases)), cases)
     axes.set(xscale="log", xlabel="seconds")
     axes.set_xlim(left=min(record["seconds"] for record in records) / 10)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures every speed that the manual quotes, and draws its plots. It takes about ten minutes on
+# Measures every speed that the manual quotes, and draws its plots. It takes about twelve minutes on
 # an H200, and needs `pip install '.[benchmarks]' ./plugins/cuda`.
 #
 #   scripts/measure.sh [FOLDER]    FOLDER holds Matrix Market files to time as well

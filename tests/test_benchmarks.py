@@ -12,7 +12,7 @@ import scipy.io
 import scipy.sparse
 
 import hybrid
-from benchmarks import accuracy, suite, timing
+from benchmarks import accuracy, cliffs, suite, timing
 from benchmarks.__main__ import QUICK_SUITE, main
 from hybrid._cli.workloads import OPERATIONS
 from tests.matrices import gaussian
@@ -194,3 +194,10 @@ def test_accuracy_fails_on_a_wrong_result(folder, monkeypatch, capsys):
     monkeypatch.setitem(accuracy.TABLES, "EIG_CASES", {"eigvals": wrong})
     assert accuracy.main(["--cases", str(folder / "cases.py"), "--only", "ones"]) == 1
     assert "FAILED ones eigvals auto: trace is" in capsys.readouterr().out
+
+
+def test_a_cliff_is_found_where_it_is(monkeypatch, capsys):
+    assert cliffs.best_time(np.eye(3)) > 0
+    monkeypatch.setattr(cliffs, "best_time", lambda a: 0.003 if a.shape[-1] >= 11 else 0.001)
+    assert cliffs.main(["--batch", "2", "--largest", "12"]) == 0
+    assert capsys.readouterr().out.count("order 11 takes 3.00 times as long") == 2

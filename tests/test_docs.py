@@ -96,7 +96,7 @@ def shortened(module, arguments):
 @pytest.mark.parametrize("words", commands("python -m "), ids=" ".join)
 def test_python_commands_run(words, checkout, monkeypatch, capsys):
     monkeypatch.setenv("HYBRID_TUNING", os.environ["HYBRID_TUNING"])  # The tuner changes it.
-    _, _, module, *arguments = words
+    module, *arguments = words[words.index("-m") + 1 :]
     monkeypatch.setattr(sys, "argv", [module, *arguments, *shortened(module, arguments).split()])
     with pytest.raises(SystemExit) as end:
         runpy.run_module(module, run_name="__main__")
