@@ -39,10 +39,18 @@ def pytest_addoption(parser):
         choices=_backends.PLATFORMS,
         help="run only the tests marked `contract`, as CPU calls sent through this back end",
     )
+    parser.addoption(
+        "--compile-cache",
+        metavar="FOLDER",
+        help="keep XLA's compiled programs here, which makes later runs much faster",
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "contract: also runs under --backend; keep it small")
+    if folder := config.getoption("--compile-cache"):
+        jax.config.update("jax_compilation_cache_dir", folder)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if backend := config.getoption("--backend"):
         jax.config.update("jax_platforms", "cpu")
         try:
