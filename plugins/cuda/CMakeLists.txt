@@ -8,9 +8,21 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
                   OUTPUT_VARIABLE python_path COMMAND_ERROR_IS_FATAL ANY)
   list(TRANSFORM python_path APPEND /nvidia/cu13/bin)
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ${python_path} PATHS /usr/local/cuda/bin REQUIRED)
-  # PyPI's nvcc looks for its libraries in lib64, but they are in lib.
-  get_filename_component(nvcc_folder "${CMAKE_CUDA_COMPILER}" DIRECTORY)
-  set(CMAKE_CUDA_FLAGS_INIT "-L\"${nvcc_folder}/../lib\"")
+endif()
+
+# PyPI's nvcc looks for its libraries in lib64, but they are in lib. CMAKE_CUDA_FLAGS_INIT will not
+# do: CMake identifies the compiler without it if the user has given flags.
+set(nvcc "$ENV{CUDACXX}")
+if(CMAKE_CUDA_COMPILER)
+  set(nvcc "${CMAKE_CUDA_COMPILER}")
+endif()
+find_program(nvcc_path "${nvcc}" NO_CACHE)
+get_filename_component(nvcc_folder "${nvcc_path}" DIRECTORY)
+if(EXISTS "${nvcc_folder}/../lib/libcudart_static.a")
+  if(NOT DEFINED CMAKE_CUDA_FLAGS)
+    set(CMAKE_CUDA_FLAGS "$ENV{CUDAFLAGS}")
+  endif()
+  string(STRIP "${CMAKE_CUDA_FLAGS} -L\"${nvcc_folder}/../lib\"" CMAKE_CUDA_FLAGS)
 endif()
 
 # Machine code for Ampere, Ada and Hopper. The driver compiles for other GPUs at first use.
