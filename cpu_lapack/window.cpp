@@ -42,23 +42,7 @@ window::Routines<T> chosen_routines() {
   return window::baseline_routines<T>();
 }
 
-struct alignas(window::kCacheLine) Line {
-  char bytes[window::kCacheLine];
-};
-thread_local std::vector<Line> scratch_lines;
-
 }  // namespace
-
-window::Scratch::Scratch(std::size_t bytes) {
-  const std::size_t count = ceil_div(bytes, sizeof(Line));
-  if (scratch_lines.size() < count) scratch_lines = std::vector<Line>(count);
-  data_ = scratch_lines.data();
-}
-
-window::Scratch::~Scratch() {
-  constexpr std::size_t kMostKept = (4 << 20) / sizeof(Line);
-  if (scratch_lines.size() > kMostKept) scratch_lines = std::vector<Line>();
-}
 
 template <class T>
 bool small_schur(Matrix<T> h, Matrix<T> z) {

@@ -32,7 +32,10 @@ rules:
     dtypes: *complex
     max_size: 1536
     parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8, overlap_ticks: 4}
-  - {backend: cpu, operation: *iteration, parameters: {sweeps_in_flight: 1}}
+  - backend: cpu
+    operation: *iteration
+    min_size: 257
+    parameters: {deflation_window: 96, sweeps_in_flight: 4}
 
   - backend: gpu
     operation: &schur [hessenberg, schur, reorder_schur, triangular_sylvester, triangular_sqrt]

@@ -105,6 +105,15 @@ def test_the_named_regions_are_those_of_scipy(name):
     assert hybrid.schur(on_the_borders, sort=name).sdim == expected
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64])
+def test_threads_share_the_rows_and_columns_outside_the_windows(dtype):
+    a = gaussian(150, dtype)  # Two whole strips of the host's update, and a part.
+    with hybrid.options(method="panel", host_threads=3, parameters=SMALL_BLOCKS):
+        result = hybrid.schur(a, sort="lhp")
+        assert_same_bits(result, hybrid.schur(a, sort="lhp"))
+    assert_sorted(a, result, REGIONS["lhp"])
+
+
 @pytest.mark.parametrize("window", [5, 64])
 def test_the_smallest_and_largest_windows(window):
     a = gaussian(150)

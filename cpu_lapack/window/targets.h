@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu_lapack/scratch.h"
 #include "cpu_lapack/window.h"
 #include "cpu_lapack/window/rows.h"
 #include "kernels/common/francis.h"
@@ -26,22 +27,6 @@
 #endif
 
 namespace hybrid::cpu::window {
-
-inline constexpr int kCacheLine = 64;
-
-// A work area, aligned to a cache line. A thread has one at a time, and keeps a small one's memory.
-class Scratch {
- public:
-  explicit Scratch(std::size_t bytes);
-  ~Scratch();
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  void* data() const { return data_; }
-
- private:
-  void* data_;
-};
 
 template <class T>
 struct Routines {

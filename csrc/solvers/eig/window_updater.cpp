@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "solvers/eig/host_window_update.h"
+
 namespace hybrid {
 namespace {
 
@@ -38,7 +40,7 @@ WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matri
     T* const memory = session.device_matrix<T>(largest_window * largest_window, capacity).data;
     segments_.push_back({{memory, capacity, largest_window, largest_window}, &session.event()});
   }
-  if (session.settings().method != Method::resident)
+  if (session.settings().method != Method::resident && !session.on_host())
     scratch_ = session.device_matrix<T>(h.rows * largest_window, 2);
 }
 
@@ -61,13 +63,13 @@ void WindowUpdater<T>::apply(const std::vector<Window>& windows) {
   const bool defers = !z_.empty() && &near_ != &far_;
   // One window's rows cross another's columns, so h's two sides cannot run together.
   if (!z_.empty() && !defers) {
-    update(near_, update_of(h_, 0, z_, false));
-    update(near_, update_of({}, 0, unconverged, true));
+    update(near_, {update_of(h_, 0, z_, false)});
+    update(near_, {update_of({}, 0, unconverged, true)});
   } else if (windows.size() == 1) {
-    update(near_, update_of(unconverged, 0, unconverged, true));
+    update(near_, {update_of(unconverged, 0, unconverged, true)});
   } else {
-    update(near_, update_of(unconverged, 0, {}, true));
-    update(near_, update_of({}, 0, unconverged, true));
+    update(near_, {update_of(unconverged, 0, {}, true)});
+    update(near_, {update_of({}, 0, unconverged, true)});
   }
   if (!defers) return;
   waiting_.push_back(update_of(h_, active_end_, z_, false));
@@ -78,7 +80,7 @@ template <class T>
 void WindowUpdater<T>::flush() {
   if (waiting_.empty()) return;
   session_.order(near_, far_);
-  for (const UpdateWindows<T>& waiting : waiting_) update(far_, waiting);
+  update(far_, waiting_);
   far_.record(*segments_.front().free);
   waiting_.clear();
   used_ = 0;
@@ -87,11 +89,15 @@ void WindowUpdater<T>::flush() {
 }
 
 template <class T>
-void WindowUpdater<T>::update(Queue& queue, const UpdateWindows<T>& update) {
-  if (scratch_.empty()) {
-    launch(queue, update);
+void WindowUpdater<T>::update(Queue& queue, const std::vector<UpdateWindows<T>>& updates) {
+  const Settings& settings = session_.settings();
+  if (settings.method == Method::resident) {
+    for (const UpdateWindows<T>& update : updates) launch(queue, update);
+  } else if (session_.on_host()) {
+    update_windows_on_host(updates, settings.host_threads);
   } else {
-    update_by_gemm(queue, update, scratch_.col(&queue == &far_).data);
+    for (const UpdateWindows<T>& update : updates)
+      update_by_gemm(queue, update, scratch_.col(&queue == &far_).data);
   }
 }
 

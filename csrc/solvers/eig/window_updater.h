@@ -35,7 +35,7 @@ class WindowUpdater {
     Event* free;
   };
 
-  void update(Queue& queue, const UpdateWindows<T>& update);
+  void update(Queue& queue, const std::vector<UpdateWindows<T>>& updates);
 
   Session& session_;
   Queue &near_, &far_;
@@ -45,7 +45,7 @@ class WindowUpdater {
   std::vector<Segment> segments_;
   Index used_ = 0;
   std::vector<UpdateWindows<T>> waiting_;
-  // For GEMM's results: a column for each queue, or none if the kernel is used.
+  // For the results of a device's GEMM: a column for each queue.
   Matrix<T> scratch_;
 };
 

@@ -1,0 +1,28 @@
+#include "cpu_lapack/scratch.h"
+
+#include <vector>
+
+#include "device/scalar.h"
+
+namespace hybrid::cpu {
+namespace {
+
+struct alignas(kCacheLine) Line {
+  char bytes[kCacheLine];
+};
+thread_local std::vector<Line> scratch_lines;
+
+}  // namespace
+
+Scratch::Scratch(std::size_t bytes) {
+  const std::size_t count = ceil_div(bytes, sizeof(Line));
+  if (scratch_lines.size() < count) scratch_lines = std::vector<Line>(count);
+  data_ = scratch_lines.data();
+}
+
+Scratch::~Scratch() {
+  constexpr std::size_t kMostKept = (4 << 20) / sizeof(Line);
+  if (scratch_lines.size() > kMostKept) scratch_lines = std::vector<Line>();
+}
+
+}  // namespace hybrid::cpu
