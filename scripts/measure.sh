@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Measures every speed that the manual quotes, and draws its plots. It takes about twelve minutes on
-# an H200, and needs `pip install '.[benchmarks]' ./plugins/cuda`.
+# Measures the figures that the manual quotes, and draws its plots. It takes about twelve minutes on
+# an H100, and needs `pip install '.[benchmarks]' ./plugins/cuda`.
 #
 #   scripts/measure.sh [FOLDER]    FOLDER holds Matrix Market files to time as well
 #
@@ -14,6 +14,8 @@ status=0
 
 # measure NAME ARGUMENTS...
 measure() { python -m benchmarks --seconds 0.7 --output "benchmark-results/$1" "${@:2}" || status=1; }
+# check MODULE ARGUMENTS...
+check() { python -m "benchmarks.$1" "${@:2}" | tee "benchmark-results/$1.txt" || status=1; }
 
 for suite in eig batches pivoted_qr svd schur structured; do
   measure $suite benchmarks/suites/$suite.yaml
@@ -23,7 +25,9 @@ measure small benchmarks/suites/crossovers.yaml --only '*/float64/4' '*/float64/
 measure stages benchmarks/suites/{eig,svd}.yaml --only {eig,svd}/gaussian/float64/4096 \
   --solvers 'hybrid log=1' 'hybrid log=1 method=panel' 2>benchmark-results/stages.log
 JAX_PLATFORMS=cpu measure cpu benchmarks/suites/cpu.yaml --seconds 0.3
-python -m benchmarks.cliffs | tee benchmark-results/cliffs.txt || status=1
+check cliffs
+check soak --solves 40000
+check large
 
 for plot in eig batches pivoted_qr svd; do
   cp benchmark-results/$plot/results.png docs/${plot/_/-}.png
