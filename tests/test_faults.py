@@ -36,7 +36,8 @@ def disarmed():
 def fail_in_turn(solve, stride=1):
     """Returns each failure's operation, stage and cause."""
     expected, failures = bits_of(solve()), []
-    for step in itertools.count(1, stride):
+    # The first stage is short enough for a stride to pass over it.
+    for step in itertools.chain(range(1, 30), itertools.count(30, stride)):
         native.fail_operation(step)
         try:
             solve()
