@@ -1,4 +1,4 @@
-"""One core, forks and exits, each in a process of its own."""
+"""One core, forks, exits and first calls, each in a process of its own."""
 
 import pytest
 
@@ -16,6 +16,15 @@ with hybrid.options(method="panel", host_threads=8):
     w = np.asarray(hybrid.eigvals(jax.device_put(a, jax.NamedSharding(mesh, jax.P("batch")))))
 np.testing.assert_allclose(w.sum(1), np.trace(a, axis1=1, axis2=2), atol=1e-2)
 print(native.available_cores(), native.usage()["workers"], native.usage()["most_computing"])
+"""
+
+FIRST_CALL = """
+import numpy as np, hybrid
+
+a = np.random.default_rng(0).standard_normal((22, 37, 37), np.float32)
+with hybrid.options(method="resident", parameters={"fused_size": 64, "thread_size": 0}):
+    w = np.asarray(hybrid.eig(a).eigenvalues)
+np.testing.assert_allclose(w.sum(1), np.trace(a, axis1=1, axis2=2), atol=1e-2)
 """
 
 FORKS = """
@@ -76,3 +85,12 @@ def test_an_exit_with_work_queued_is_clean(backend, request):
     variable = "HYBRID_BACKEND" if request.config.getoption("--backend") else "JAX_PLATFORMS"
     done = run_python("-c", WORK_LEFT, status=7, **{variable: backend})
     assert "hybrid" not in done.stderr
+
+
+@pytest.mark.contract
+def test_compiling_a_kernel_reads_no_freed_memory(request):
+    """With glibc told to overwrite it, which makes such a crash certain."""
+    backend = request.config.getoption("--backend") or "cpu"
+    run_python(
+        "-c", FIRST_CALL, HYBRID_BACKEND=backend, SYCL_CACHE_PERSISTENT="0", MALLOC_PERTURB_="165"
+    )

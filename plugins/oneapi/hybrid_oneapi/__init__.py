@@ -4,15 +4,18 @@ import ctypes
 import os
 from pathlib import Path
 
+# This release's compiler for the CPU reads freed memory when it copies values past barriers.
+_NO_COPIES_PAST_BARRIERS = "-sycl-barrier-copy-instruction-threshold=0"
+
 
 def library_path() -> str:
     """Makes the CPU device known to SYCL, and returns the path of the back end's library."""
     package = Path(__file__).parent
     # pip registers the CPU's OpenCL driver nowhere. These folders are the library's RPATH.
     for folder in ("../../..", "../lib"):
-        driver = (package / folder / "libintelocl.so").resolve()
-        if driver.exists():
-            os.environ.setdefault("OCL_ICD_FILENAMES", str(driver))
+        driver = str((package / folder / "libintelocl.so").resolve())
+        if os.path.exists(driver) and os.environ.setdefault("OCL_ICD_FILENAMES", driver) == driver:
+            os.environ.setdefault("CL_CONFIG_LLVM_OPTIONS", _NO_COPIES_PAST_BARRIERS)
 
     library = str(package / "libhybrid_oneapi.so")
     try:
