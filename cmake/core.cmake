@@ -28,6 +28,19 @@ set(patterns cpu_lapack csrc/backends/host csrc/bindings csrc/config csrc/operat
 list(TRANSFORM patterns REPLACE ".+" "${HYBRID_ROOT}/\\0/*.cpp")
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER core_sources EXCLUDE REGEX "/bindings/python/")
+
+# The table of operations takes every describe_<name>() that a source defines.
+file(GLOB_RECURSE operation_sources "${HYBRID_ROOT}/csrc/operations/*.cpp")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${operation_sources})
+set(operations "")
+foreach(source IN LISTS operation_sources)
+  file(STRINGS "${source}" described REGEX "^Operation describe_[a-z0-9_]+\\(\\) {$")
+  list(TRANSFORM described REPLACE ".*describe_(.+)\\(.*" " X(\\1)")
+  string(APPEND operations ${described})
+endforeach()
+file(CONFIGURE OUTPUT "${HYBRID_GENERATED}/described_operations.h"
+     CONTENT "#pragma once\n#define HYBRID_FOR_EACH_OPERATION(X)${operations}\n")
+
 add_library(hybrid_core OBJECT ${core_sources})
 hybrid_add_backend(hybrid_core host cpp)
 target_include_directories(hybrid_core PUBLIC "${HYBRID_ROOT}/csrc" "${HYBRID_ROOT}")

@@ -109,7 +109,7 @@ bool gesdd(Matrix<T> a, Real<T>* values, Matrix<T> u, Matrix<T> vh) {
   const Index k = min(a.rows, a.cols), longer = max(a.rows, a.cols);
   const char job = u.empty() ? 'N' : u.cols == vh.rows ? 'S' : 'A';
   const Index reals = kIsComplex<T> ? gesdd_real_entries(k, longer, !u.empty()) : 0;
-  const std::unique_ptr<Real<T>[]> real_work(new Real<T>[reals]);
+  const std::unique_ptr<Real<T>[]> real_work(kIsComplex<T> ? new Real<T>[reals] : nullptr);
   std::vector<Index> integer_work(8 * k);
   Index info = 0;
   const auto call = [&](T* work, Index size) {

@@ -1,27 +1,7 @@
 #include "operations/table.h"
 
 #include "config/words.h"
-
-// X(name) for each operation. A file in its folder defines describe_<name>().
-// clang-format off
-#define HYBRID_FOR_EACH_OPERATION(X) \
-  X(eig) \
-  X(hessenberg) \
-  X(schur) \
-  X(reorder_schur) \
-  X(triangular_sylvester) \
-  X(triangular_sqrt) \
-  X(balance) \
-  X(on_cut) \
-  X(sided_sqrt) \
-  X(unbalanced_sylvester) \
-  X(unbalanced_sqrt) \
-  X(pivoted_qr) \
-  X(truncated_qr) \
-  X(form_q) \
-  X(leading_conditions) \
-  X(svd)
-// clang-format on
+#include "described_operations.h"
 
 namespace hybrid {
 

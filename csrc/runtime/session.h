@@ -85,7 +85,7 @@ class Session : public Budget {
   Arena workspace_;
   Index host_workspace_ = 0;
   std::size_t events_taken_ = 0;
-  bool one_queue_ = false;
+  bool one_queue_ = !limits_.queues_may_overlap;
   bool pinned_taken_ = false;
   // Whether queued work may still use pinned memory that a Scope has given back.
   bool pinned_in_flight_ = false;
@@ -94,5 +94,11 @@ class Session : public Budget {
 
 // Solves the member of a batch that has this number.
 using SolveMember = std::function<void(Session&, Index)>;
+
+// Memory lasts until the caller's scope ends.
+template <class T>
+Batch<T> device_batch(Session& session, Index count, Index rows, Index cols = 1) {
+  return {session.device_matrix<T>(rows * cols, count).data, count, rows, cols};
+}
 
 }  // namespace hybrid

@@ -35,6 +35,16 @@ Entry every_third(Index, Index i, Index, Entry) { return Entry(i % 3 == 2); }
 Entry below_cut(Index, Index i, Index j, Entry x) {
   return i < j ? x * 0.1 : i == j ? Entry(-1, -0.1 * double(1 + i % 3)) : Entry(0);
 }
+// As b, it has infinite eigenvalues, and huge ones for which the pencil is turned.
+Entry fading_columns(Index, Index, Index j, Entry x) {
+  return j == 0 ? Entry(0) : j == 1 ? x * 1e-4 : x;
+}
+Entry uneven_rows(Index, Index i, Index, Entry x) { return i % 3 == 0 ? x * 1e3 : x; }
+// Balancing scales a pencil of these so hard that vectors need repair.
+Entry nearly_nilpotent(Index, Index i, Index j, Entry x) {
+  return x * (i < j ? 1 : i == j ? 1e-3 : j == 0 ? 1e-12 : 0);
+}
+Entry identity(Index, Index i, Index j, Entry) { return Entry(i == j); }
 Entry one(Index, Index, Index, Entry) { return Entry(1); }
 Entry zero(Index, Index, Index, Entry) { return Entry(0); }
 
@@ -64,6 +74,9 @@ class Maker {
       add_forms("staged", 1, min(n_, 71), parameters({{"fused_size", 0}}));
       if (is_resident()) add_forms("fused", 2, min(n_, 19), {});
       add_balanced_equations();
+      add_pencils("staged", 1, min(n_, 71), parameters({{"fused_size", 0}}));
+      if (is_resident())
+        add_pencils("fused", 3, min(n_, size_ == Size::full ? 35 : 11), {}), add_rare_pencils();
       add_pivoted_qr();
       add_svd();
     }
@@ -130,6 +143,41 @@ class Maker {
                     wanted = array(Element::int32, {2}, one);
     add("unbalanced_sylvester", "", {pair, pair, pair, pair, wanted}, {pair, pair});
     if (type_ == complex_) add("unbalanced_sqrt", "", {pair, wanted}, {pair, pair, pair});
+  }
+
+  void add_generalized_eig(const char* name, Index count, Index n, Pattern a, Pattern b,
+                           const Attributes& attributes) {
+    const HostArray vectors = array(complex_, {count, n, n});
+    add("generalized_eig", name, {array(type_, {count, n, n}, a), array(type_, {count, n, n}, b)},
+        {array(complex_, {count, n}), array(real_, {count, n}), vectors, vectors},
+        with({{"left", true}}, attributes));
+  }
+
+  void add_pencils(const char* route, Index count, Index n, const Attributes& attributes) {
+    const HostArray square = array(type_, {count, n, n}, second_is_nan),
+                    upper = array(type_, {count, n, n}, triangular);
+    const std::vector forms{
+        square, square, square, square, array(complex_, {count, n}), array(real_, {count, n})};
+    add_generalized_eig(route, count, n, second_is_nan, gaussian, attributes);
+    add("reorder_qz", route,
+        {array(type_, {count, n, n}, with_pairs), array(type_, {count, n, n}, identity), square,
+         square, array(Element::int32, {count, n}, every_third)},
+        forms, attributes);
+    if (!is_resident()) return;
+    add("qz", route,
+        {array(type_, {count, n, n}, uneven_rows), array(type_, {count, n, n}, fading_columns)},
+        forms, attributes);
+    add("triangular_stein", route,
+        {square, array(type_, {count, n, n}, small), upper, upper, upper}, {square});
+  }
+
+  void add_rare_pencils() {
+    const Index n = min(n_, 11);
+    add_generalized_eig("repair", 2, n, nearly_nilpotent, nearly_nilpotent, {});
+    if (size_ == Size::tiny) return;
+    add_generalized_eig("spilled", 1, n, gaussian, fading_columns, parameters({{"shared_kib", 1}}));
+    add_generalized_eig("merged", 3, n, second_is_nan, fading_columns,
+                        parameters({{"fused_size", 0}}));
   }
 
   void add_pivoted_qr() {

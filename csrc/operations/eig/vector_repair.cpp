@@ -33,7 +33,7 @@ bool repair_vectors(Session& session, const EigProblem<T>& solved, Matrix<T> h, 
   if (!reduce_to_schur(session, h, unbalanced.active, z)) return false;
   session.begin_stage("repair");
   const Index at_once = ceil_div(n, 4);
-  const Batch<T> scratch{session.device_matrix<T>(2 * n, at_once).data, at_once, 2, n};
+  const Batch<T> scratch = device_batch<T>(session, at_once, 2, n);
   for (const VectorSet<T>& set : sets) {
     if (set.left) launch(queue, TakeAdjoint<T>{h, z});
     launch(queue, RepairVectors<T>{set, h, z, scratch});

@@ -30,7 +30,7 @@ void find_on_cut(Session& session, Batch<const T> t, Batch<const T> z, Batch<con
   if (t.flat().empty()) return;
   session.begin_stage("cut");
   const Index n = t.rows;
-  const Batch<int> reaching{session.device_matrix<int>(n, t.count).data, t.count, n, 1};
+  const Batch<int> reaching = device_batch<int>(session, t.count, n);
   const Matrix<T> scratch = session.device_matrix<T>(n, scratch_columns(t.count, n));
   launch(session.queue(), FindOnCut<T>{t, z, a, {}, reaching, scratch});
   launch(session.queue(), FindOnCut<T>{t, z, a, reaching, on_cut, scratch});

@@ -6,11 +6,6 @@
 
 namespace hybrid::svd {
 
-template <class T>
-Batch<T> device_batch(Session& session, Index count, Index rows, Index cols) {
-  return {session.device_matrix<T>(rows * cols, count).data, count, rows, cols};
-}
-
 // jacobi.cpp: a whole batch on the device.
 template <class T>
 void solve_by_jacobi(Session& session, const TallSvds<T>& svds);
