@@ -114,7 +114,7 @@ def solve(
     attributes: _Attributes = {},
     *,
     backend: Backend | None = None,
-    device: int = 0,
+    device: int | None = None,
     on_device: bool = False,
     stream: int = 0,
     allocate: Callable[[int], tuple[int, object]] | None = None,
@@ -124,7 +124,8 @@ def solve(
     Args:
         attributes: `set_defaults` and the tuning rules settle what they leave open.
         backend: None is the CPU's. The option `backend` has no say here.
-        device: its ordinal. With CUDA and HIP it becomes this thread's current device.
+        device: its ordinal. With CUDA and HIP it becomes this thread's current device. By default
+            the stream's, and without a stream the current one.
         on_device: whether all arrays are in that device's memory, and so are `Array`s. Their
             results follow on the stream. Arrays in host memory are sent there and back, and are
             complete on return.

@@ -99,6 +99,8 @@ struct Limits {
   Index shared_bytes;  // the most that a Grid may ask for
   // Whether an allocation can wait for other devices, which may wait for this one in a collective.
   bool allocations_wait = false;
+  // Whether two queues' work may run at the same time. If not, a call keeps to one.
+  bool queues_may_overlap = true;
 };
 
 // Pinned memory is host memory that kernels can read and write as well. The host sees a kernel's

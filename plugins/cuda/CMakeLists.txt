@@ -25,27 +25,24 @@ if(EXISTS "${nvcc_folder}/../lib/libcudart_static.a")
   string(STRIP "${CMAKE_CUDA_FLAGS} -L\"${nvcc_folder}/../lib\"" CMAKE_CUDA_FLAGS)
 endif()
 
-# Machine code for Ampere, Ada and Hopper. The driver compiles for other GPUs at first use.
+# Machine code from Turing to Blackwell, since a driver compiles only what is no newer than itself.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90 CACHE STRING "GPU architectures")
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 100-real 120-real CACHE STRING "GPU architectures")
 endif()
 
 enable_language(CUDA)
-if(NOT CMAKE_CUDA_COMPILER_VERSION MATCHES "^13\\.")
-  message(FATAL_ERROR "${CMAKE_CUDA_COMPILER} is CUDA ${CMAKE_CUDA_COMPILER_VERSION}, not CUDA 13")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.8)
+  message(FATAL_ERROR "${CMAKE_CUDA_COMPILER} is CUDA ${CMAKE_CUDA_COMPILER_VERSION}, older than 12.8")
 endif()
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
-# By its full name, since PyPI's package has no libcublas.so.
-find_library(CUBLAS libcublas.so.13 HINTS "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}"
-             PATH_SUFFIXES lib lib64 REQUIRED)
-
 include(../../cmake/plugin.cmake)
 hybrid_add_plugin(cuda cu cuda_hip/device.cpp cuda_hip/queue.cpp)
 target_include_directories(plugin SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
-target_link_libraries(plugin PRIVATE "${CUBLAS}")
-set_target_properties(plugin PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib")
+target_link_libraries(plugin PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(plugin PROPERTIES INSTALL_RPATH
+                      "$ORIGIN/../nvidia/cu13/lib;$ORIGIN/../nvidia/cublas/lib")
 if(HYBRID_WERROR)
   target_compile_options(plugin PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
 endif()

@@ -24,4 +24,6 @@ set_source_files_properties(${HYBRID_KERNEL_SOURCES} PROPERTIES
 find_library(HIP_RUNTIME amdhip64 HINTS "${rocm}/lib" REQUIRED)
 find_library(ROCBLAS rocblas HINTS "${rocm}/lib" REQUIRED)
 target_link_libraries(plugin PRIVATE "${HIP_RUNTIME}" "${ROCBLAS}")
-set_target_properties(plugin PROPERTIES INSTALL_RPATH "${rocm}/lib")
+# In JAX's order: pip's ROCm, then the system's. The build's own comes last.
+set_target_properties(plugin PROPERTIES INSTALL_RPATH
+                      "$ORIGIN/../_rocm_sdk_core/lib;$ORIGIN/../_rocm_sdk_libraries/lib;/opt/rocm/lib;${rocm}/lib")

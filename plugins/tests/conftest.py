@@ -78,6 +78,7 @@ def vendor_libraries(plugin, site, tmp_path):
     symbols = subprocess.check_output(["nm", "-Duj", site.library("rocm")], text=True).split()
     source = "".join(f"void {name}() {{}}" for name in symbols if name.startswith("rocblas_"))
     stand_in = tmp_path / (rocm / "librocblas.so").resolve().with_suffix("").name
-    subprocess.run(["cc", "-shared", "-xc", "-", "-o", stand_in], input=source.encode(), check=True)
+    command = ["cc", "-shared", f"-Wl,-soname,{stand_in.name}", "-xc", "-", "-o", stand_in]
+    subprocess.run(command, input=source.encode(), check=True)
     hip = (rocm / "libamdhip64.so").resolve().parent
     return {"LD_LIBRARY_PATH": f"{tmp_path}:{hip}"}

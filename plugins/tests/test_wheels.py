@@ -1,6 +1,8 @@
+import importlib.metadata
 import json
 import os
 import re
+import shutil
 import subprocess
 import zipfile
 from collections import Counter
@@ -81,6 +83,13 @@ def test_plugin_serves_every_python_and_exports_one_symbol(plugin, site, wheel):
     assert exported.split() == [b"hybrid_plugin"]
 
 
+def test_plugin_asks_for_the_core_of_its_own_version(plugin, site):
+    version = site.run("import hybrid; print(hybrid.__version__)")
+    core, own = sorted(importlib.metadata.distributions(path=[site.folder]), key=lambda d: d.name)
+    assert (core.version, own.version) == (version, version)
+    assert f"hybrid-linalg=={version}" in own.requires
+
+
 def test_plugin_knows_every_kernel_by_the_name_that_the_core_uses(plugin, site):
     sources = "".join(header.read_text() for header in KERNELS.rglob("*.h"))
     aliases = dict(re.findall(r"^using (\w+) = (\w+)<", sources, re.MULTILINE))
@@ -115,12 +124,23 @@ def test_mismatched_plugin_says_what_to_install(plugin, site, vendor_libraries):
 
 def test_missing_vendor_library_says_what_to_install(plugin, site, tmp_path):
     # An empty file hides the library, should this machine have it.
-    (blas,) = (name for name in needed_libraries(site.library(plugin)) if "blas" in name)
-    (tmp_path / blas).touch()
+    for name in [*needed_libraries(site.library(plugin)), "libcublas.so.12", "libcublas.so.13"]:
+        if "blas" in name:
+            (tmp_path / name).touch()
     variables = {"LD_LIBRARY_PATH": str(tmp_path), "CUDA_HOME": str(tmp_path)}
     message = site.run(REFUSAL.format(plugin), **variables)
     advice = {"cuda": "jax[cuda13]", "oneapi": "onemkl-sycl-blas", "rocm": "Install ROCm"}
     assert advice[plugin] in message
+
+
+@pytest.mark.parametrize("plugin", ["rocm"], indirect=True)
+def test_rocm_plugin_prefers_pips_rocm(site, vendor_libraries, tmp_path):
+    (stand_in,) = tmp_path.glob("librocblas.so.*")
+    folder = site.folder / "_rocm_sdk_libraries_gfx94X_dcgpu" / "lib"
+    folder.mkdir(parents=True)
+    from_pip = shutil.copy(stand_in, folder)
+    maps = site.run("import hybrid; print(open('/proc/self/maps').read())", **vendor_libraries)
+    assert set(re.findall(r"\S+librocblas\S+", maps)) == {from_pip}
 
 
 @pytest.mark.parametrize("target", [b"gfx90a", b"gfx942"])

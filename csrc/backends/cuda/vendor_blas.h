@@ -1,12 +1,11 @@
 // cuBLAS, as the code in backends/cuda_hip names it.
 #pragma once
 
-#include <cublas_v2.h>
-
 #include <cstdlib>
 #include <memory>
 #include <tuple>
 
+#include "backends/cuda/cublas.h"
 #include "backends/cuda_hip/check.h"
 #include "device/backend.h"
 
@@ -16,17 +15,21 @@ namespace hybrid::gpu {
 class Blas {
  public:
   using Scalars = std::tuple<float, double, cuComplex, cuDoubleComplex>;
-  static constexpr auto kGemm =
-      std::make_tuple(cublasSgemm_64, cublasDgemm_64, cublasCgemm_64, cublasZgemm_64);
-  static constexpr auto kGemv =
-      std::make_tuple(cublasSgemv_64, cublasDgemv_64, cublasCgemv_64, cublasZgemv_64);
+  static const auto& gemms() { return cublas().gemms; }
+  static const auto& gemvs() { return cublas().gemvs; }
+
+  // On compute capabilities 10 and 11, kernels of cuBLAS before 13.2 free tensor memory twice,
+  // which can silently corrupt a kernel that runs beside them.
+  static bool may_overlap(const Properties& properties) {
+    return properties.major < 10 || properties.major > 11 || cublas().version() >= std::pair(13, 2);
+  }
 
   static cublasOperation_t operation(Op op) { return op == Op::none ? CUBLAS_OP_N : CUBLAS_OP_C; }
 
   static void check(cublasStatus_t status, const char* call) {
     if (status == CUBLAS_STATUS_SUCCESS) return;
     throw std::runtime_error(std::string("cuBLAS ") + call +
-                             " failed: " + cublasGetStatusString(status));
+                             " failed: " + cublas().status_string(status));
   }
 
   // A new handle takes scalars from the host, and does not use atomics.
@@ -35,7 +38,7 @@ class Blas {
     HYBRID_GPU_CALL(Malloc, &workspace, kWorkspaceBytes);
     workspace_.reset(workspace);
     cublasHandle_t handle;
-    check(cublasCreate(&handle), "Create");
+    check(cublas().create(&handle), "Create");
     handle_.reset(handle);
   }
 
@@ -46,14 +49,14 @@ class Blas {
     const bool is_single = type == kScalarType<float> || type == kScalarType<Complex<float>>;
     const cublasMath_t mode =
         is_single || emulates_double_ ? CUBLAS_PEDANTIC_MATH : CUBLAS_DEFAULT_MATH;
-    check(cublasSetMathMode(handle_.get(), mode), "SetMathMode");
+    check(cublas().set_math_mode(handle_.get(), mode), "SetMathMode");
     return handle_.get();
   }
 
   void set_stream(Stream stream) {
-    check(cublasSetStream(handle_.get(), stream), "SetStream");
+    check(cublas().set_stream(handle_.get(), stream), "SetStream");
     // Setting the stream has reset the workspace.
-    check(cublasSetWorkspace(handle_.get(), workspace_.get(), kWorkspaceBytes), "SetWorkspace");
+    check(cublas().set_workspace(handle_.get(), workspace_.get(), kWorkspaceBytes), "SetWorkspace");
   }
 
  private:
@@ -67,7 +70,7 @@ class Blas {
 
   const bool emulates_double_ = is_switched_on("CUBLAS_EMULATE_DOUBLE_PRECISION");
   std::unique_ptr<void, decltype(&cudaFree)> workspace_{nullptr, cudaFree};
-  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublasDestroy};
+  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> handle_{nullptr, cublas().destroy};
 };
 
 }  // namespace hybrid::gpu

@@ -14,7 +14,10 @@ class Gpu final : public Device {
     HYBRID_GPU_CALL(GetDeviceProperties, &properties_, ordinal);
   }
 
-  std::string description() const override { return properties_.name; }
+  std::string description() const override {
+    const char* const note = " (slowed, since only cuBLAS 13.2 or newer is safe on two streams)";
+    return properties_.name + std::string(limits().queues_may_overlap ? "" : note);
+  }
   Limits limits() const override { return limits_of(properties_); }
   Index memory_bytes() const override { return properties_.totalGlobalMem; }
   void activate() override { HYBRID_GPU_CALL(SetDevice, ordinal_); }
@@ -46,7 +49,11 @@ class Gpu final : public Device {
 
 int device_of(void* stream) {
   int ordinal;
-  HYBRID_GPU_CALL(StreamGetDevice, static_cast<Stream>(stream), &ordinal);
+  if (stream == nullptr) {
+    HYBRID_GPU_CALL(GetDevice, &ordinal);
+  } else {
+    check(find_device_of(static_cast<Stream>(stream), &ordinal), "finding a stream's device");
+  }
   return ordinal;
 }
 

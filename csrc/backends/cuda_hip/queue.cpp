@@ -38,8 +38,12 @@ void StreamEvent::synchronize() { HYBRID_GPU_CALL(EventSynchronize, handle_); }
 
 Limits limits_of(const Properties& properties) {
   const Index shared = max(properties.sharedMemPerBlock, properties.sharedMemPerBlockOptin);
-  return {properties.warpSize, properties.maxThreadsPerBlock, properties.multiProcessorCount,
-          shared - kReservedShared, true};
+  return {properties.warpSize,
+          properties.maxThreadsPerBlock,
+          properties.multiProcessorCount,
+          shared - kReservedShared,
+          true,
+          Blas::may_overlap(properties)};
 }
 
 StreamQueue::StreamQueue(const Properties& properties, Priority priority)
@@ -87,7 +91,7 @@ void StreamQueue::gemm(const Gemm& g) {
   visit_scalar(g.type, [&](auto zero) {
     using T = decltype(zero);
     const T alpha = Real<T>(g.alpha), beta = Real<T>(g.beta);
-    const auto routine = std::get<kRow<T>>(Blas::kGemm);
+    const auto routine = std::get<kRow<T>>(Blas::gemms());
     Blas::check(
         routine(blas().handle_for(g.type), Blas::operation(g.op_a), Blas::operation(g.op_b), g.m,
                 g.n, g.k, as_blas<T>(&alpha), as_blas<T>(g.a), g.a_stride, as_blas<T>(g.b),
@@ -100,7 +104,7 @@ void StreamQueue::gemv(const Gemv& g) {
   visit_scalar(g.type, [&](auto zero) {
     using T = decltype(zero);
     const T alpha = Real<T>(g.alpha), beta = Real<T>(g.beta);
-    const auto routine = std::get<kRow<T>>(Blas::kGemv);
+    const auto routine = std::get<kRow<T>>(Blas::gemvs());
     Blas::check(routine(blas().handle_for(g.type), Blas::operation(g.op), g.m, g.n,
                         as_blas<T>(&alpha), as_blas<T>(g.a), g.a_stride, as_blas<T>(g.x), 1,
                         as_blas<T>(&beta), as_blas<T>(g.y), 1),

@@ -73,9 +73,12 @@ struct Entry {
   sycl::local_accessor<SharedUnit> shared;
   GridBarrier* barrier;
 
-  [[sycl::reqd_sub_group_size(kSubGroupSize)]] void operator()(sycl::nd_item<1> item) const {
+  [[sycl::reqd_sub_group_size(kSubGroupSize)]] void operator()(
+      [[maybe_unused]] sycl::nd_item<1> item) const {
+#ifdef __SYCL_DEVICE_ONLY__  // The host's copy is never run, and would take long to compile.
     Block block(item, reinterpret_cast<char*>(&shared[0]), barrier);
     kernel(block);
+#endif
   }
 };
 

@@ -23,4 +23,8 @@ inline hipError_t allocate_pinned(void** pointer, std::size_t bytes) {
 }
 inline hipError_t release_pinned(void* pointer) { return hipHostFree(pointer); }
 
+inline hipError_t find_device_of(hipStream_t stream, int* ordinal) {
+  return hipStreamGetDevice(stream, ordinal);
+}
+
 }  // namespace hybrid::gpu

@@ -17,10 +17,13 @@ namespace hybrid::gpu {
 class Blas {
  public:
   using Scalars = std::tuple<float, double, rocblas_float_complex, rocblas_double_complex>;
-  static constexpr auto kGemm =
-      std::make_tuple(rocblas_sgemm_64, rocblas_dgemm_64, rocblas_cgemm_64, rocblas_zgemm_64);
-  static constexpr auto kGemv =
-      std::make_tuple(rocblas_sgemv_64, rocblas_dgemv_64, rocblas_cgemv_64, rocblas_zgemv_64);
+  static auto gemms() {
+    return std::make_tuple(rocblas_sgemm_64, rocblas_dgemm_64, rocblas_cgemm_64, rocblas_zgemm_64);
+  }
+  static auto gemvs() {
+    return std::make_tuple(rocblas_sgemv_64, rocblas_dgemv_64, rocblas_cgemv_64, rocblas_zgemv_64);
+  }
+  static bool may_overlap(const Properties&) { return true; }
 
   static rocblas_operation operation(Op op) {
     return op == Op::none ? rocblas_operation_none : rocblas_operation_conjugate_transpose;

@@ -88,7 +88,8 @@ void configure() {
 const Plugin& start_backend(const char* backend) {
   static std::mutex mutex;
   static std::atomic<bool> configured{false};
-  const Plugin& plugin = load_backend(required(backend, "the back end"));
+  const std::string name = required(backend, "the back end");
+  const Plugin& plugin = load_backend(name);
   if (configured) return plugin;
   const std::lock_guard lock(mutex);
   if (!configured) configure();

@@ -48,7 +48,8 @@ void define_backends(py::module_& module) {
 
 }  // namespace
 
-PYBIND11_MODULE(_hybrid_native, module) {
+// The core guards its own state, as it must for C callers, and no bound object can be changed.
+PYBIND11_MODULE(_hybrid_native, module, py::mod_gil_not_used()) {
   define_backends(module);
   define_operations(module);
   define_config(module);

@@ -35,13 +35,14 @@ struct PythonCall {
     call.attributes = attributes_of(attributes);
   }
 
-  void place(const py::sequence& results, const Plugin* backend, int device, bool on_device) {
+  void place(const py::sequence& results, const Plugin* backend, std::optional<int> device,
+             bool on_device) {
     call.results = arrays_of(results, true);
-    if (device < 0) throw py::value_error("the device must not be negative");
+    if (device && *device < 0) throw py::value_error("the device must not be negative");
     if (on_device && !buffers.empty())
       throw py::value_error("a buffer is in host memory; pass an Array for the device's");
     call.plugin = backend == nullptr ? &control::host_backend() : backend;
-    call.device = device;
+    call.device = device.value_or(kDeviceOfStream);
     call.in_host_memory = !on_device;
   }
 
@@ -83,7 +84,7 @@ struct PythonAllocator {
 };
 
 void solve(const std::string& operation, const py::sequence& operands, const py::sequence& results,
-           py::handle attributes, const Plugin* backend, int device, bool on_device,
+           py::handle attributes, const Plugin* backend, std::optional<int> device, bool on_device,
            std::uintptr_t stream, py::object allocate) {
   PythonAllocator allocator{allocate};
   PythonCall ours(operation, operands, attributes);
@@ -142,8 +143,8 @@ void define_solve(py::module_& module) {
              "results"_a = py::tuple(), "attributes"_a = py::dict(), py::kw_only(),
              "backend"_a = py::none(), "device"_a = 0, "on_device"_a = false);
   module.def("solve", solve, "operation"_a, "operands"_a, "results"_a, "attributes"_a = py::dict(),
-             py::kw_only(), "backend"_a = py::none(), "device"_a = 0, "on_device"_a = false,
-             "stream"_a = 0, "allocate"_a = py::none());
+             py::kw_only(), "backend"_a = py::none(), "device"_a = py::none(),
+             "on_device"_a = false, "stream"_a = 0, "allocate"_a = py::none());
 }
 
 }  // namespace hybrid
