@@ -8,6 +8,6 @@ import os
 
 
 def initialize() -> None:
-    """Runs before JAX's first back end starts. Importing `hybrid` touches no device."""
+    """Runs before JAX's first back end starts."""
     if os.environ.get("HYBRID_INSTALL"):
-        importlib.import_module("hybrid")
+        importlib.import_module("hybrid._jax.install").warn_if_nothing_is_taken_over()

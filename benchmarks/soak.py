@@ -27,6 +27,7 @@ METHODS = ("resident", "panel", "lapack")
 DTYPES = ("float32", "float64", "complex64", "complex128")
 MOST_CALLERS = 16
 INTERVALS = 5
+MOST_ROUNDS = 6
 # In one interval, the allocators may keep this much more for themselves.
 TOLERATED_GROWTH = {"heap_bytes": 128 << 10, "resident_bytes": 2 << 20}
 # On a GPU, JAX's own heap rises and falls by up to this much, whatever it computes.
@@ -43,14 +44,17 @@ class Mix:
         ]
         self.expected = [bits_of(solve()) for solve in self.solves]
 
-    def count_wrong(self, threads: ThreadPoolExecutor, callers: int, calls: int) -> int:
+    def count_wrong(self, callers: int, calls: int) -> int:
         """Shares out the calls, each caller starting at another solve."""
 
         def call_in_turn(caller: int) -> int:
             turns = (i % len(self.solves) for i in range(caller, caller + calls // callers))
             return sum(bits_of(self.solves[i]()) != self.expected[i] for i in turns)
 
-        return sum(threads.map(call_in_turn, range(callers)))
+        # The threads end here, and with them what JAX and malloc keep for each, which would
+        # otherwise build up for so long as to look like a leak.
+        with ThreadPoolExecutor(callers) as threads:
+            return sum(threads.map(call_in_turn, range(callers)))
 
 
 def bits_of(results: Any) -> list[bytes]:
@@ -61,11 +65,19 @@ class _HeapStatistics(ctypes.Structure):
     _fields_ = (("counts", ctypes.c_uint * 10),)
 
 
-def _heap_bytes() -> int:
+def heap_bytes() -> int:
     mallinfo = ctypes.CDLL(None).mallinfo
     mallinfo.restype = _HeapStatistics
     _, _, _, _, mapped, _, _, in_use, _, _ = mallinfo().counts
     return int(mapped + in_use)
+
+
+def _gpu_memory() -> dict[str, int]:
+    """This includes what the vendor's libraries take for queues and handles."""
+    if not shutil.which("nvidia-smi"):
+        return {}
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return {"gpu_mib": sum(map(int, subprocess.check_output(query).split()))}
 
 
 def held() -> dict[str, int]:
@@ -74,7 +86,7 @@ def held() -> dict[str, int]:
     resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
     amounts = {
         "threads": len(os.listdir("/proc/self/task")),
-        "heap_bytes": _heap_bytes(),
+        "heap_bytes": heap_bytes(),
         "resident_bytes": resident_pages * os.sysconf("SC_PAGE_SIZE"),
     } | native.usage()
     del amounts["most_computing"]
@@ -95,12 +107,21 @@ def growing(samples: Sequence[dict[str, int]]) -> list[str]:
     return list(filter(grows, samples[0]))
 
 
-def _gpu_memory() -> dict[str, int]:
-    """This includes what the vendor's libraries take for queues and handles."""
-    if not shutil.which("nvidia-smi"):
-        return {}
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return {"gpu_mib": sum(map(int, subprocess.check_output(query).split()))}
+def watch(
+    work: Callable[[], object], measure: Callable[[], dict[str, int]] = held
+) -> list[dict[str, int]]:
+    """What is held before and after each interval of a round, which repeats while anything grows.
+
+    The pools of XLA and malloc fill over tens of thousands of calls and level off. A leak does not.
+    """
+    for _ in range(MOST_ROUNDS):
+        samples = [measure()]
+        for _ in range(INTERVALS):
+            work()
+            samples.append(measure())
+        if not growing(samples):
+            break
+    return samples
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -112,27 +133,26 @@ def main(argv: Sequence[str] | None = None) -> int:
     jax.config.update("jax_enable_x64", True)
     mix = Mix((2, given.size, given.size), itertools.product(CALLING_THE_CORE, METHODS))
 
-    samples: list[dict[str, int]] = []
-    with ThreadPoolExecutor(MOST_CALLERS) as threads:
-        # The pools grow to the most calls that have overlapped, so that comes first.
-        wrong = mix.count_wrong(threads, MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))
-        wrong += mix.count_wrong(threads, given.callers, min(given.solves // 2, 5000))
-        start = time.perf_counter()
-        for calls in [0] + [given.solves // INTERVALS] * INTERVALS:
-            wrong += mix.count_wrong(threads, given.callers, calls)
-            samples.append(held() | _gpu_memory())
-        took = time.perf_counter() - start
-        busy = time.process_time()
-        time.sleep(1)
-        busy = time.process_time() - busy
+    # Our pools grow to the most calls that have overlapped, so that comes first.
+    wrong = [mix.count_wrong(MOST_CALLERS, 2 * MOST_CALLERS * len(mix.solves))]
+    start = time.perf_counter()
+    samples = watch(
+        lambda: wrong.append(mix.count_wrong(given.callers, given.solves // INTERVALS)),
+        lambda: held() | _gpu_memory(),
+    )
+    took = time.perf_counter() - start
+    busy = time.process_time()
+    time.sleep(1)
+    busy = time.process_time() - busy
 
-    print(f"{'solves':18}", *(f"{given.solves // INTERVALS * i:11}" for i in range(len(samples))))
+    totals = [given.solves // INTERVALS * i for i in range(len(wrong))]
+    print(f"{'solves':18}", *(f"{total:11}" for total in totals[-len(samples) :]))
     for name in samples[0]:
         print(f"{name:18}", *(f"{sample[name]:11}" for sample in samples))
     growth = growing(samples)
-    print(f"{took:.1f} s; {wrong} results differed; growing: {', '.join(growth) or 'nothing'}")
+    print(f"{took:.1f} s; {sum(wrong)} results differed; growing: {', '.join(growth) or 'nothing'}")
     print(f"An idle second took {1000 * busy:.1f} ms of CPU time.")
-    return int(bool(wrong or growth))
+    return int(bool(any(wrong) or growth))
 
 
 if __name__ == "__main__":

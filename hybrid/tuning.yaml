@@ -137,3 +137,30 @@ rules:
     operation: [truncated_qr, form_q, reorder_schur, triangular_sylvester, sided_sqrt]
     min_size: 512
     offload: true
+
+  # Pencils. Small ones go to QZ, a batch of them in one launch, and the others through a quotient's
+  # Schur form, with that solver's parameters.
+  - {backend: gpu, operation: &pencils [generalized_eig, qz, reorder_qz], min_batch: 48, method: resident, parameters: {fused_size: 96}}
+  - {backend: gpu, operation: *pencils, min_batch: 17, min_size: 24, method: resident, parameters: {fused_size: 80}}
+  - {backend: gpu, operation: *pencils, max_size: 128, method: lapack, parameters: {fused_size: 24}}
+  - {backend: gpu, operation: *pencils, method: resident}
+  - {backend: gpu, operation: *pencils, min_size: 3072, parameters: {panel_width: 64, reflector_block: 128}}
+  - {backend: gpu, operation: *pencils, dtypes: [float32, float64], min_size: 3072, parameters: *wide}
+  - {backend: gpu, operation: *pencils, min_size: 6144, parameters: *wide}
+  - {backend: gpu, operation: *pencils, dtypes: *complex, max_size: 320, min_batch: 24, parameters: *narrow}
+  - backend: gpu
+    operation: *pencils
+    max_size: 768
+    min_batch: 8
+    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
+  - backend: gpu
+    operation: *pencils
+    dtypes: *complex
+    max_size: 1536
+    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8, overlap_ticks: 4}
+  - {backend: cpu, operation: *pencils, max_size: 256, method: lapack, parameters: {fused_size: 24}}
+  - {backend: cpu, operation: *pencils, method: panel, parameters: {deflation_window: 96, sweeps_in_flight: 4}}
+  - {backend: all, operation: triangular_stein, method: resident}
+  - {backend: cuda, operation: [generalized_eig, qz], min_size: 192, offload: true}
+  - {backend: cuda, operation: [generalized_eig, qz], min_size: 16, min_batch: 256, offload: true}
+  - {backend: cuda, operation: [reorder_qz, triangular_stein], min_size: 512, offload: true}

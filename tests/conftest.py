@@ -1,9 +1,11 @@
 """The tests run on JAX's default device, so on a GPU if JAX has one.
 
-tests/jax has no `__init__.py`, so that it can never be imported in place of JAX.
+tests/jax and tests/torch have no `__init__.py`, so that neither can be imported in place of its
+library. The second is left out where PyTorch is not installed.
 `pytest --backend oneapi` runs those marked `contract` through the SYCL back end instead.
 """
 
+import importlib.util
 import os
 from pathlib import Path
 
@@ -34,6 +36,9 @@ threadpool_limits(1, "blas")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+collect_ignore = [] if HAS_TORCH else ["torch"]
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -51,6 +56,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "contract: also runs under --backend; keep it small")
     config.addinivalue_line("markers", "jax: depends on JAX's version, as all of tests/jax does")
+    config.addinivalue_line("markers", "torch: needs PyTorch, as all of tests/torch does")
     if folder := config.getoption("--compile-cache"):
         for name, value in [
             ("jax_compilation_cache_dir", os.path.abspath(folder)),
@@ -69,11 +75,33 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.path.is_relative_to(Path(__file__).with_name("jax")):
-            item.add_marker("jax")
+        for library in ("jax", "torch"):
+            if item.path.is_relative_to(Path(__file__).with_name(library)):
+                item.add_marker(library)
+        if _repeats_a_slow_compile(item):
+            item.add_marker("thorough")
     if config.getoption("--backend"):
         config.hook.pytest_deselected(items=[i for i in items if not _is_contract(i)])
         items[:] = filter(_is_contract, items)
+
+
+CATALOGUE_TESTS = {"test_export.py", "test_faces.py", "test_sharding.py"}
+# These take seconds to compile, so the tests that run over the catalogue have each once by default.
+SLOW_TO_COMPILE = {
+    "fractional_matrix_power",
+    "logm",
+    "polyeig",
+    "solve_continuous_are",
+    "solve_continuous_lyapunov",
+    "solve_discrete_are",
+    "solve_discrete_lyapunov",
+}
+
+
+def _repeats_a_slow_compile(item):
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    is_slow = item.path.name in CATALOGUE_TESTS and given.get("name") in SLOW_TO_COMPILE
+    return is_slow and given.get("dtype") != "float64"
 
 
 def _is_contract(item):

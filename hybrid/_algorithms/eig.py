@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, NamedTuple, overload
 from hybrid._algorithms.eig_derivative import values_with_tangent, vectors_with_tangents
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled, differentiable
 from hybrid._algorithms.inputs import as_matrices, non_negative
+from hybrid._algorithms.pencil import as_pencil
+from hybrid._algorithms.pencil_eig import pencil_eig
 from hybrid._core import arguments
 
 
@@ -23,7 +25,9 @@ class LeftRightEigResult(NamedTuple, Generic[A]):
 def eig(
     xp: FrontEnd[A],
     a: ArrayLike,
+    b: ArrayLike | None = ...,
     *,
+    homogeneous_eigvals: bool = ...,
     left: Literal[False] = ...,
     balance: bool = ...,
     broadening: ArrayLike = ...,
@@ -32,32 +36,47 @@ def eig(
 def eig(
     xp: FrontEnd[A],
     a: ArrayLike,
+    b: ArrayLike | None = ...,
     *,
+    homogeneous_eigvals: bool = ...,
     left: Literal[True],
     balance: bool = ...,
     broadening: ArrayLike = ...,
 ) -> LeftRightEigResult[A]: ...
 @overload
 def eig(
-    xp: FrontEnd[A], a: ArrayLike, *, left: bool, balance: bool = ..., broadening: ArrayLike = ...
+    xp: FrontEnd[A],
+    a: ArrayLike,
+    b: ArrayLike | None = ...,
+    *,
+    homogeneous_eigvals: bool = ...,
+    left: bool,
+    balance: bool = ...,
+    broadening: ArrayLike = ...,
 ) -> EigResult[A] | LeftRightEigResult[A]: ...
 def eig(
     xp: FrontEnd[A],
     a: ArrayLike,
+    b: ArrayLike | None = None,
     *,
+    homogeneous_eigvals: bool = False,
     left: bool = False,
     balance: bool = True,
     broadening: ArrayLike = 0.0,
 ) -> EigResult[A] | LeftRightEigResult[A]:
-    """Eigenvalues and eigenvectors of general square matrices.
+    """Eigenvalues and eigenvectors of general square matrices: a v = λ v, or a v = λ b v.
 
-    A simple eigenvalue and its vectors have their true derivatives, whatever the others are. For
-    repeated ones, use `invariant_subspace` or `matrix_function`.
+    A finite simple eigenvalue and its vectors have their true derivatives, whatever the others
+    are. For repeated ones, use `invariant_subspace` or `matrix_function`.
     For Hermitian matrices use `linalg.eigh`, which is faster and gives orthogonal vectors.
 
     Args:
         a: matrices of shape (..., n, n).
-        left: also return the left eigenvectors u, for which uᴴ a = λ uᴴ.
+        b: matrices of that order, which may be singular. The batch dimensions broadcast. Without
+            them, b is the identity.
+        homogeneous_eigvals: return each eigenvalue as (α, β) with λ = α / β, in an array of shape
+            (..., 2, n). β is real and not negative.
+        left: also return the left eigenvectors u, for which uᴴ a = λ uᴴ b.
         balance: first even out the norms of rows and columns. This helps the eigenvalues of
             badly scaled matrices. Vectors that it spoils are found again, at twice the cost.
         broadening: regularises the eigenvectors' derivative, which does not exist at a repeated
@@ -67,20 +86,44 @@ def eig(
     Returns:
         `eigenvalues, eigenvectors`, or `eigenvalues, left_eigenvectors, eigenvectors`, all
         complex. Vectors are columns of unit norm whose largest component is real and positive.
-        A matrix that holds NaN or Inf gives NaN.
+        λ is inf where β is zero, and NaN where α is too. NaN or Inf in a matrix gives NaN.
     """
     left, balance = arguments.flag("left", left), arguments.flag("balance", balance)
     non_negative(xp, "broadening", broadening)
-    results = _eig(
-        xp, as_matrices(xp, "eig", a, square=True), broadening, left=left, balance=balance
-    )
+    homogeneous = arguments.flag("homogeneous_eigvals", homogeneous_eigvals)
+    if b is None:
+        a = as_matrices(xp, "eig", a, square=True)
+        w, *vectors = _eig(xp, a, broadening, left=left, balance=balance)
+        results = [_over_one(xp, w) if homogeneous else w, *vectors]
+    else:
+        flags = {"left": left, "right": True, "balance": balance, "homogeneous": homogeneous}
+        a, b = as_pencil(xp, "eig", a, b)
+        results = pencil_eig(xp, a, b, broadening, **flags)
     return LeftRightEigResult(*results) if left else EigResult(*results)
 
 
-def eigvals(xp: FrontEnd[A], a: ArrayLike, *, balance: bool = True) -> A:
-    """The eigenvalues, of shape (..., n) and complex, of general square matrices. See `eig`."""
+def eigvals(
+    xp: FrontEnd[A],
+    a: ArrayLike,
+    b: ArrayLike | None = None,
+    *,
+    homogeneous_eigvals: bool = False,
+    balance: bool = True,
+) -> A:
+    """The eigenvalues, of shape (..., n) and complex, of square matrices or pencils. See `eig`."""
     balance = arguments.flag("balance", balance)
-    return _eigvals(xp, as_matrices(xp, "eigvals", a, square=True), balance=balance)
+    homogeneous = arguments.flag("homogeneous_eigvals", homogeneous_eigvals)
+    if b is not None:
+        flags = {"left": False, "right": False, "balance": balance, "homogeneous": homogeneous}
+        a, b = as_pencil(xp, "eigvals", a, b)
+        return pencil_eig(xp, a, b, 0.0, **flags)[0]
+    w = _eigvals(xp, as_matrices(xp, "eigvals", a, square=True), balance=balance)
+    return _over_one(xp, w) if homogeneous else w
+
+
+@compiled
+def _over_one(xp: FrontEnd, w: Array) -> Array:
+    return xp.stack([w, xp.where(xp.isnan(w), w, 1)], axis=-2)
 
 
 @differentiable

@@ -26,7 +26,7 @@ class _Modes(NamedTuple):
 def values_with_tangent(xp: FrontEnd, a: Array, da: Array, *, balance: bool) -> tuple[Array, Array]:
     of_a, _ = _constants(xp, xp.stop_gradient(a), 0.0, balance=balance)
     w, v, y = _modes(xp, a, of_a)
-    dw = column_dots(xp, y, _times(xp, da, v))
+    dw = column_dots(xp, y, times(xp, da, v))
     return w[..., 0, :], without_hessian_at_ties(xp, a, of_a, dw)[..., 0, :]
 
 
@@ -93,11 +93,11 @@ def _left_vectors(xp: FrontEnd, a: Array, of_a: Resolvents, u: Array) -> Array:
 def _left_vectors_rule(xp: FrontEnd, primals: Any, tangents: Any) -> tuple[Array, Array]:
     (a, of_a, _), da = primals, tangents[0]
     (w, v, y), u = _modes(xp, a, of_a), _left_vectors(xp, *primals)
-    du = _left_tangent(xp, a, da, of_a, w, column_dots(xp, y, _times(xp, da, v)), u)
-    return u, without_gradient_at_ties(xp, of_a, _keeping_normalised(xp, u, du))
+    du = _left_tangent(xp, a, da, of_a, w, column_dots(xp, y, times(xp, da, v)), u)
+    return u, without_gradient_at_ties(xp, of_a, keeping_normalised(xp, u, du))
 
 
-def _times(xp: FrontEnd, a: Array, x: Array) -> Array:
+def times(xp: FrontEnd, a: Array, x: Array) -> Array:
     return xp.product(xp.astype(a, x.dtype), x)
 
 
@@ -106,9 +106,9 @@ def _right_tangents(
 ) -> tuple[Array, Array]:
     """Those of the eigenvalues and of the right vectors."""
     w, v, y = modes
-    moved = _times(xp, da, v)
+    moved = times(xp, da, v)
     dw = column_dots(xp, y, moved)
-    dv = _keeping_normalised(xp, v, _solve(xp, a, of_a, w, moved - v * dw, transposed=False))
+    dv = keeping_normalised(xp, v, _solve(xp, a, of_a, w, moved - v * dw, transposed=False))
     return dw, without_gradient_at_ties(xp, of_a, dv)
 
 
@@ -117,7 +117,7 @@ def _left_tangent(
 ) -> Array:
     """Up to a multiple of each vector. Their conjugates are the right vectors of the transpose."""
     x = xp.conj(u)
-    return xp.conj(_solve(xp, a.mT, of_a, w, _times(xp, da.mT, x) - x * dw, transposed=True))
+    return xp.conj(_solve(xp, a.mT, of_a, w, times(xp, da.mT, x) - x * dw, transposed=True))
 
 
 def _solve(
@@ -125,14 +125,14 @@ def _solve(
 ) -> Array:
     """x Λ − a x = r, where `a` is the matrix of `of_a` or its transpose."""
     return xp.linear_solve(
-        lambda x: x * w - _times(xp, a, x),
+        lambda x: x * w - times(xp, a, x),
         r,
         solve=lambda r: resolve(xp, of_a, r, transposed=transposed),
         solve_transposed=lambda r: resolve(xp, of_a, r, transposed=not transposed),
     )
 
 
-def _keeping_normalised(xp: FrontEnd, v: Array, dv: Array) -> Array:
+def keeping_normalised(xp: FrontEnd, v: Array, dv: Array) -> Array:
     """Takes out each column's growth in norm, and the turn of its largest component."""
     growth = xp.real(column_dots(xp, v, dv))
     if not is_complex(xp, v):

@@ -18,6 +18,7 @@ Array: TypeAlias = Any
 ArrayLike: TypeAlias = Any
 DType: TypeAlias = Any
 TriangularSolve: TypeAlias = Callable[[Array, Array], Array]
+MemberStep: TypeAlias = Callable[[Array, Any], tuple[Array, Any]]
 
 
 class FrontEnd(abc.ABC, Generic[A]):
@@ -129,9 +130,32 @@ class FrontEnd(abc.ABC, Generic[A]):
         """`usual`, an array or a tuple, with the matrices of `repair()` where they are `needed`.
 
         `needed` has the shape (..., 1, 1), and if it is false throughout, `repair` does not run.
-        Only derivative rules use it, and only on constants or within a linear solve.
+        It is used only on constants, or within a linear solve.
         """
-        raise NotImplementedError(f"{type(self).__name__} has no derivatives")
+        return self.merged(needed, repair(), usual) if self.any(needed, axis=None) else usual
+
+    def merged(self, chosen: Array, first: Any, second: Any) -> Any:
+        """`where` for arrays, or for nested tuples of them."""
+        if not isinstance(first, tuple):
+            return self.where(chosen, first, second)
+        parts = (self.merged(chosen, *both) for both in zip(first, second, strict=True))
+        return getattr(type(first), "_make", tuple)(parts)
+
+    def iterate_members(self, most: int, step: MemberStep, going: Array, state: Any) -> Any:
+        """Sets going, state = step(going, state) while any member is `going`, at most so often.
+
+        `going` has the shape (..., 1, 1), and a member that has stopped keeps its matrices in the
+        tuple `state`. It is used only on constants, or within a linear solve.
+        """
+        for _ in range(most):
+            if not self.any(going, axis=None):
+                break
+            going, state = self.step_members(step, going, state)
+        return state
+
+    def step_members(self, step: MemberStep, going: Array, state: Any) -> tuple[Array, Any]:
+        goes_on, stepped = step(going, state)
+        return going & goes_on, self.merged(going, stepped, state)
 
     def iterate(self, count: int, step: Callable[[Array, Array], Array], state: Array) -> Array:
         """Sets state = step(i, state) for each i below `count`."""

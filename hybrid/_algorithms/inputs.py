@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import sys
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from hybrid._algorithms.front_end import Array, ArrayLike, DType, FrontEnd
@@ -26,6 +28,12 @@ def refuse_dtype(function: str, dtype: DType) -> NoReturn:
     raise TypeError(f"{function} does not support {dtype}; convert to one of {', '.join(DTYPES)}")
 
 
+def refuse_sparse(function: str, a: ArrayLike) -> None:
+    libraries = map(sys.modules.get, ("scipy.sparse", "cupyx.scipy.sparse"))
+    if any(sparse and sparse.issparse(a) for sparse in libraries):
+        raise TypeError(f"{function} does not support sparse matrices; call toarray()")
+
+
 def is_exact(xp: FrontEnd, a: Array) -> bool:
     return xp.isdtype(a.dtype, ("bool", "integral"))
 
@@ -42,6 +50,21 @@ def check_batches(xp: FrontEnd, function: str, shapes: str, *operands: Array) ->
         xp.broadcast_shapes(*(x.shape[:-2] for x in operands))
     except ValueError:
         raise ValueError(f"{function} needs batch dimensions that broadcast, {shapes}") from None
+
+
+def listed_shapes(operands: Sequence[Array]) -> str:
+    *others, last = (str(tuple(x.shape)) for x in operands)
+    return f"got {', '.join(others)} and {last}"
+
+
+def as_square_operands(xp: FrontEnd, function: str, *given: ArrayLike) -> Sequence[Array]:
+    """Checks square matrices of one order, whose batch dimensions broadcast."""
+    matrices = [as_matrices(xp, function, x) for x in integers_promoted(xp, function, *given)]
+    shapes, n = listed_shapes(matrices), matrices[0].shape[-1]
+    if any(tuple(x.shape[-2:]) != (n, n) for x in matrices):
+        raise ValueError(f"{function} needs square matrices of one order, {shapes}")
+    check_batches(xp, function, shapes, *matrices)
+    return xp.placed_alike(*matrices)
 
 
 def real_scalar(xp: FrontEnd, value: Any) -> float:

@@ -8,10 +8,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple
 
+from hybrid._algorithms.deflating_subspace import deflating_subspace
 from hybrid._algorithms.dense import adjoint, exponent, is_complex, nan_unless
 from hybrid._algorithms.eig_derivative import values_with_tangent
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled, differentiable
 from hybrid._algorithms.inputs import as_matrices
+from hybrid._algorithms.pencil import as_pencil, pencil_form, ratios
 from hybrid._algorithms.schur import eigenvalues_of, schur_form, sorted_form, triangular
 from hybrid._algorithms.sylvester import rounding_of
 from hybrid._core import arguments
@@ -33,9 +35,11 @@ _SCORES: dict[str, Score] = {
 
 
 def invariant_subspace(
-    xp: FrontEnd[A], a: ArrayLike, k: int, *, which: str | Score = "LM"
+    xp: FrontEnd[A], a: ArrayLike, k: int, *, b: ArrayLike | None = None, which: str | Score = "LM"
 ) -> InvariantSubspaceResult[A]:
     """The subspace that belongs to k eigenvalues of square matrices: a @ basis = basis @ reduced.
+
+    With `b`, it is that of a pencil: a @ basis = b @ basis @ reduced.
 
     The derivative is right for any loss that does not depend on the choice of basis, if the k
     eigenvalues are apart from the others. Either group may be repeated or defective.
@@ -43,6 +47,8 @@ def invariant_subspace(
     Args:
         a: matrices of shape (..., n, n).
         k: the subspace's dimension, from 0 to n. Static under `jit`.
+        b: matrices of that order, which may be singular. The batch dimensions broadcast. Infinite
+            eigenvalues come first by "LM", and last by any other choice.
         which: the eigenvalues of largest or smallest modulus ("LM", "SM") or real part ("LR",
             "SR"), or those that a function scores highest. It maps one complex eigenvalue to a
             real number, and JAX must be able to trace it.
@@ -50,20 +56,31 @@ def invariant_subspace(
     Returns:
         An orthonormal `basis` of n × k and `reduced` of k × k, which are real for real input, and
         all n complex `eigenvalues`, the chosen ones first. They are NaN if the choice parts a real
-        matrix's conjugate pair, if a score is NaN, or if the matrix holds NaN or Inf.
+        matrix's conjugate pair or takes an infinite eigenvalue, if a score is NaN, or if a matrix
+        holds NaN or Inf.
     """
     score = _SCORES.get(which) if isinstance(which, str) else which
     if not callable(score):
         raise ValueError(f"which must be a function or one of {', '.join(_SCORES)}, got {which!r}")
-    a = as_matrices(xp, "invariant_subspace", a, square=True)
+
+    def scores_of(w: Array) -> Array:
+        if isinstance(which, str):
+            return score(w)
+        return xp.stop_gradient(xp.each(functools.partial(_ask, xp, score), w, xp.float64))
+
+    if b is None:
+        a = as_matrices(xp, "invariant_subspace", a, square=True)
+        k = arguments.integer("k", k, 0, a.shape[-1])
+        t, z = schur_form(xp, xp.stop_gradient(a), "real")
+        return _subspace(xp, a, t, z, scores_of(eigenvalues_of(xp, t)), k=k)
+
+    a, b = as_pencil(xp, "invariant_subspace", a, b)
     k = arguments.integer("k", k, 0, a.shape[-1])
-    t, z = schur_form(xp, xp.stop_gradient(a), "real")
-    w = eigenvalues_of(xp, t)
-    if isinstance(which, str):
-        scores = score(w)
-    else:
-        scores = xp.each(functools.partial(_ask, xp, score), w, xp.float64)
-    return _subspace(xp, a, t, z, xp.stop_gradient(scores), k=k)
+    form = pencil_form(xp, xp.stop_gradient(a), xp.stop_gradient(b), "real")
+    w = ratios(xp, form.alpha, form.beta)
+    scores = xp.where(xp.isinf(w), xp.inf if which == "LM" else -xp.inf, scores_of(w))
+    chosen, scored = highest(xp, scores, k=k), ~(xp.isnan(scores) | xp.isnan(w))
+    return InvariantSubspaceResult(*deflating_subspace(xp, a, b, form, chosen, scored, k=k))
 
 
 def _ask(xp: FrontEnd, score: Score, eigenvalue: Array) -> Array:
@@ -76,16 +93,22 @@ def _ask(xp: FrontEnd, score: Score, eigenvalue: Array) -> Array:
 
 
 @compiled
+def highest(xp: FrontEnd, scores: Array, *, k: int) -> Array:
+    """Whether each is among the k highest."""
+    own, other = scores[..., :, None], scores[..., None, :]
+    shape = (*scores.shape, scores.shape[-1])
+    # A tie goes to the earlier one, which keeps the two of a pair together.
+    earlier = xp.positions(shape, -1) < xp.positions(shape, -2)
+    return xp.sum((other > own) | ((other == own) & earlier), axis=-1, dtype=xp.int32) < k
+
+
+@compiled
 def _subspace(
     xp: FrontEnd, a: Array, t: Array, z: Array, scores: Array, *, k: int
 ) -> InvariantSubspaceResult:
-    own, other = scores[..., :, None], scores[..., None, :]
-    # A tie goes to the earlier one, which keeps the two of a pair together.
-    earlier = xp.positions(a.shape, -1) < xp.positions(a.shape, -2)
-    ahead = xp.sum((other > own) | ((other == own) & earlier), axis=-1, dtype=xp.int32)
-    t, z, count = sorted_form(xp, t, z, ahead < k)
+    t, z, count = sorted_form(xp, t, z, highest(xp, scores, k=k))
     # The sort takes a pair whole, and so counts more than k if the choice has parted one.
-    good = (count[..., None, None] == k) & ~xp.isnan(own)
+    good = (count[..., None, None] == k) & ~xp.isnan(scores[..., None])
     t, z = nan_unless(xp, good, t), nan_unless(xp, good, z)
     w = nan_unless(xp, good & ~xp.isnan(t), eigenvalues_of(xp, t)[..., None, :])[..., 0, :]
     if 0 in a.shape:

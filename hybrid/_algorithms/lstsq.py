@@ -100,6 +100,8 @@ def _lstsq(xp: FrontEnd, a: Array, b: Array, rcond: ArrayLike | None) -> tuple[A
 
 def _solve_at_any_scale(xp: FrontEnd, a: Array, b: Array, rcond: ArrayLike) -> tuple[Array, Array]:
     of_a, of_b = exponent(xp, a), exponent(xp, b.mT[..., None])[..., 0].mT
+    # The least scale would make the gradient of a column of zeros underflow.
+    of_b = xp.where(xp.any(b != 0, axis=-2, keepdims=True), of_b, 0)
     x, rank = _solve(xp, xp.times_power_of_two(a, -of_a), xp.times_power_of_two(b, -of_b), rcond)
     # The whole factor may be out of range, so XLA must not multiply its halves together.
     half = (of_b - of_a) >> 1

@@ -52,7 +52,7 @@ def hessenberg(xp: FrontEnd[A], a: ArrayLike, calc_q: bool = False) -> A | Hesse
         `h`, which is zero below its subdiagonal, or `h, q`. NaN or Inf in a matrix gives NaN.
     """
     calc_q = arguments.flag("calc_q", calc_q)
-    a = _constant(xp, as_matrices(xp, "hessenberg", a, square=True), function="hessenberg")
+    a = without_derivative(xp, as_matrices(xp, "hessenberg", a, square=True), function="hessenberg")
     results = xp.core("hessenberg", a, vectors=calc_q)
     return HessenbergResult(*results) if calc_q else results[0]
 
@@ -86,13 +86,12 @@ def schur(
         subspace of the chosen eigenvalues. NaN or Inf in a matrix gives NaN, and an `sdim` of 0.
         So do 2×2 blocks that are too close to be sorted stably.
     """
-    if output not in ("real", "complex"):
-        raise ValueError(f"output must be 'real' or 'complex', got {output!r}")
+    check_output(output)
     predicate = _REGIONS.get(sort) if isinstance(sort, str) else sort
     if sort is not None and not callable(predicate):
         raise ValueError(f"sort must be a function or one of {', '.join(_REGIONS)}, got {sort!r}")
 
-    a = _constant(xp, as_matrices(xp, "schur", a, square=True), function="schur")
+    a = without_derivative(xp, as_matrices(xp, "schur", a, square=True), function="schur")
     t, z = schur_form(xp, a, output)
     if predicate is None:
         return SchurResult(t, z)
@@ -100,6 +99,11 @@ def schur(
         return sorted_form(xp, t, z, predicate(eigenvalues_of(xp, t)))
     ask = functools.partial(_ask, xp, predicate)
     return sorted_form(xp, t, z, xp.each(ask, eigenvalues_of(xp, t), xp.bool))
+
+
+def check_output(output: str) -> None:
+    if output not in ("real", "complex"):
+        raise ValueError(f"output must be 'real' or 'complex', got {output!r}")
 
 
 def schur_form(xp: FrontEnd, a: Array, output: str) -> tuple[Array, Array]:
@@ -113,11 +117,11 @@ def triangular(xp: FrontEnd, t: Array, z: Array) -> tuple[Array, Array]:
 
 
 @differentiable
-def _constant(xp: FrontEnd, a: Array, *, function: str) -> Array:
+def without_derivative(xp: FrontEnd, a: Array, *, function: str) -> Array:
     return a
 
 
-@_constant.define_rule()
+@without_derivative.define_rule()
 def _refuse(xp: FrontEnd, primals: Any, tangents: Any, *, function: str) -> NoReturn:
     raise NotImplementedError(
         f"{function} has no derivative. For the span of some Schur vectors and the matrix's action "

@@ -5,14 +5,14 @@ Derivatives come from the equation itself, and reuse the solve's Schur forms.
 
 from hybrid._algorithms.balancing import BalancedSchur, balanced_schur, normalised
 from hybrid._algorithms.dense import adjoint, frobenius_norm, is_complex, nan_unless, with_rank
-from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled
+from hybrid._algorithms.front_end import A, Array, ArrayLike, DType, FrontEnd, compiled
 from hybrid._algorithms.inputs import as_matrices, check_batches, integers_promoted
 from hybrid._algorithms.schur import triangular
 
 # A balanced solution stands if its residual is within this many nε. The contract allows 20.
 RESIDUAL_LIMIT = 5
 # A correction improves a solution only if it is at most this share of it; else it would cancel.
-_LARGEST_CORRECTION = 0.5
+LARGEST_CORRECTION = 0.5
 # The QR iteration moves an eigenvalue by up to this many √n times what one rounding does.
 _ROUNDINGS = 6
 
@@ -50,13 +50,30 @@ def _solve_sylvester(xp: FrontEnd, a: Array, b: Array, q: Array) -> Array:
     rank = len(xp.broadcast_shapes(a.shape[:-2], b.shape[:-2], q.shape[:-2])) + 2
     a, b, q = (with_rank(x, rank) for x in (a, b, q))
     q = xp.astype(q, dtype)
-    # A real matrix stays real, for the faster Schur form.
-    a, b = (xp.astype(x, xp.result_type(x.dtype, xp.finfo(dtype).dtype)) for x in (a, b))
+    a, b = (for_right_side(xp, x, dtype) for x in (a, b))
     output = "complex" if is_complex(xp, q) else "real"
     (of_a, balanced_a), (of_b, balanced_b) = (balanced_schur(xp, x, output) for x in (a, b))
     rounding_a = rounding_of(xp, balanced_a, of_a.t, of_a.z)
     rounding_b = rounding_of(xp, balanced_b, of_b.t, of_b.z)
-    apart = _are_apart(xp, of_a, of_b, rounding_a, rounding_b)
+    return solve_if_apart(xp, a, b, q, (of_a, of_b), (rounding_a, rounding_b))
+
+
+def for_right_side(xp: FrontEnd, a: Array, dtype: DType) -> Array:
+    """In the precision of `dtype`. A real matrix stays real, for the faster Schur form."""
+    return xp.astype(a, xp.result_type(a.dtype, xp.finfo(dtype).dtype))
+
+
+def solve_if_apart(
+    xp: FrontEnd,
+    a: Array,
+    b: Array,
+    q: Array,
+    forms: tuple[BalancedSchur, BalancedSchur],
+    roundings: tuple[Array, Array],
+) -> Array:
+    """NaN if a and −b share an eigenvalue within their roundings. The operands have one rank."""
+    of_a, of_b = forms
+    apart = _are_apart(xp, of_a, of_b, *roundings)
     # Adding this broadcasts batch dimensions together with their sharding.
     zero = sum(
         xp.sum(xp.zeros_like(x, dtype=xp.int8), axis=(-2, -1), keepdims=True) for x in (a, b, q)
@@ -69,7 +86,7 @@ def _solve_sylvester(xp: FrontEnd, a: Array, b: Array, q: Array) -> Array:
     of_a, of_b = BalancedSchur(*spread(*of_a)), BalancedSchur(*spread(*of_b))
     x = solve_with_forms(xp, a, b, q, of_a, of_b)
     # A factor, so that derivatives are NaN too.
-    return x * nan_unless(xp, apart, xp.ones_like(zero, dtype=xp.finfo(dtype).dtype))
+    return x * nan_unless(xp, apart, xp.ones_like(zero, dtype=xp.finfo(q.dtype).dtype))
 
 
 def rounding_of(xp: FrontEnd, a: Array, t: Array, z: Array) -> Array:
@@ -144,7 +161,7 @@ def _solve(
     change = frobenius_norm(xp, correction)
     improves = (change > limit * size) & xp.isfinite(change + frobenius_norm(xp, anew))
     stands = ~suspect | (xp.isfinite(size) & ~(found > allowed(a, b)) & ~improves)
-    corrects = change <= _LARGEST_CORRECTION * size
+    corrects = change <= LARGEST_CORRECTION * size
     x = xp.rescaled(
         xp.where(stands, balanced, xp.where(corrects, x + correction, anew)),
         xp.where(stands, shifts, xp.where(corrects, x_power, q_power - power)),

@@ -7,13 +7,16 @@ import _hybrid_native as native
 import hybrid
 from hybrid._cli.catalogue import MAIN_OPERATIONS, OPERATIONS
 from hybrid._cli.workloads import backend_in_use, compiled, format_seconds, gaussian, timed_runs
-from hybrid._core import backends, tuning
+from hybrid._core import backends, cuda, tuning
 from hybrid._jax import platforms
 
 
 def run(size: int | None) -> bool:
     """Returns whether hybrid's results meet the contract."""
-    print(f"JAX {jax.__version__}, {native.available_cores()} host cores")
+    cores = native.available_cores()
+    print(f"hybrid {hybrid.__version__}, JAX {jax.__version__}, {cores} host cores")
+    for problem in cuda.problems():  # First, since JAX may not start with one.
+        print(f"Problem: {problem}", flush=True)
     print("Back ends:")
     for name in backends.PLATFORMS:
         print(f"  {name:<7}{_status(name)}")

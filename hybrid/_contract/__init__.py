@@ -4,6 +4,8 @@ The tests, the benchmarks and `python -m hybrid` all judge by this code.
 """
 
 from hybrid._contract.eig import check_eig, lapack_residual
+from hybrid._contract.equations import check_discrete_lyapunov, check_logm, check_riccati
+from hybrid._contract.pencil import check_generalized_eig, check_polyeig, check_qz
 from hybrid._contract.pivoted_qr import (
     check_lstsq,
     check_pivoted_qr,
@@ -23,13 +25,19 @@ from hybrid._contract.svd import check_eigh, check_low_rank, check_singular_valu
 __all__ = [
     "THRESHOLD",
     "Report",
+    "check_discrete_lyapunov",
     "check_eig",
     "check_eigh",
+    "check_generalized_eig",
     "check_hessenberg",
     "check_invariant_subspace",
+    "check_logm",
     "check_low_rank",
     "check_lstsq",
     "check_pivoted_qr",
+    "check_polyeig",
+    "check_qz",
+    "check_riccati",
     "check_schur",
     "check_singular_values",
     "check_sqrtm",

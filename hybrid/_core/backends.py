@@ -5,6 +5,7 @@ import importlib.metadata
 from collections.abc import Iterable
 
 import _hybrid_native as native
+from hybrid._core import cuda
 
 # A back end has the name of the JAX platform that it serves.
 GPU_PLATFORMS = ("cuda", "rocm", "oneapi")
@@ -27,6 +28,8 @@ def expand_platforms(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def how_to_install(name: str, flags: str = "") -> str:
+    if name == "cuda" and cuda.is_on_12():
+        return cuda.ADVICE_FOR_12
     plugin = "" if name == "cpu" else f" ./plugins/{name}"
     from_git = "" if name == "cpu" else f" 'git+<URL>#subdirectory=plugins/{name}'"
     return (
@@ -49,10 +52,11 @@ def _load(name: str) -> native.Backend:
             f"Install both again. {how_to_install(name, '--force-reinstall --no-deps ')}"
         ) from error
     except Exception as error:  # Whatever a plugin does, JAX and the other back ends must start.
-        raise BackendError(
-            f"hybrid's {name} plugin does not load: {error}\n"
-            f"Install it again with its dependencies. {how_to_install(name)}"
-        ) from error
+        message = f"hybrid's {name} plugin does not load: {error}"
+        # CUDA 12's plugin depends on no cuBLAS, and itself says where to get one.
+        if not ("cuBLAS" in message and cuda.is_on_12()):
+            message += f"\nInstall it again with its dependencies. {how_to_install(name)}"
+        raise BackendError(message) from error
 
 
 @functools.cache

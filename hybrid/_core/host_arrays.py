@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,18 +19,14 @@ def solve(
 ) -> list[NDArray[Any]]:
     """New arrays with the results, under this thread's options."""
     tuning.load()
-    settings = dict(options.current())
-    chosen = settings.pop("backend", "auto")
-    # Matrices are column-major, which saves the core a copy.
+    chosen, settings = options.for_the_core(attributes)
     results = [
-        np.empty((*shape[:-2], shape[-1], shape[-2]), dtype).mT
-        if len(shape) == operands[0].ndim
-        else np.empty(shape, dtype)
+        empty_result(np.empty, shape, dtype, operands[0].ndim)
         for shape, dtype in native.results_of(operation, operands, attributes)
     ]
-    run = functools.partial(native.solve, operation, operands, results, {**settings, **attributes})
+    run = functools.partial(native.solve, operation, operands, results, settings)
     if chosen != "auto":
-        run(backend=_required(chosen))
+        run(backend=required(chosen))
         return results
     # "lapack" computes on the host wherever it is sent.
     if settings.get("method") != "lapack" and (gpu := _gpu_that_pays(operation, operands[0])):
@@ -41,7 +37,15 @@ def solve(
     return results
 
 
-def _required(name: str) -> native.Backend:
+def empty_result(empty: Callable[..., Any], shape: Sequence[int], dtype: Any, rank: int) -> Any:
+    """By a library's `empty`. Matrices have that `rank`, and are column-major to save a copy."""
+    if len(shape) == rank:
+        return empty((*shape[:-2], shape[-1], shape[-2]), dtype=dtype).mT
+    return empty(shape, dtype=dtype)
+
+
+def required(name: str) -> native.Backend:
+    """The back end that the option `backend` names."""
     backend = backends.require(name)
     if name != "cpu" and not _has_device(backend):
         raise backends.BackendError(

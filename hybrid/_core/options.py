@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -59,11 +60,33 @@ def current() -> Options:
     return _merged(from_environment(), dict(_thread.overrides))
 
 
+def for_the_core(attributes: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The option `backend`, which the core leaves to its caller, and all that it takes."""
+    settings = dict(current())
+    return settings.pop("backend", "auto"), {**settings, **attributes}
+
+
+@contextlib.contextmanager
+def resumed(settings: Options) -> Iterator[None]:
+    """Puts what `current` once gave back in force, for work that follows later or elsewhere."""
+    before, _thread.overrides = _thread.overrides, settings
+    try:
+        yield
+    finally:
+        _thread.overrides = before
+
+
 @functools.cache
 def from_environment() -> Options:
     settings, log = native.read_variables()
     native.set_log(log)
     return _merged((), settings)
+
+
+def write_log(line: str) -> None:
+    """Adds to the core's log, if that is on."""
+    if dict(current()).get("log", native.read_variables()[1]):
+        print(f"hybrid: {line}", file=sys.stderr)
 
 
 def parse_words(words: Iterable[str]) -> dict[str, Any]:

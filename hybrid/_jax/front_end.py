@@ -1,11 +1,13 @@
 """What the algorithms ask of JAX."""
 
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
 
@@ -14,9 +16,11 @@ from hybrid._algorithms.front_end import (
     ArrayLike,
     DType,
     FrontEnd,
+    MemberStep,
     TriangularSolve,
     differentiable,
 )
+from hybrid._algorithms.inputs import refuse_sparse
 from hybrid._core.options import Options, current
 from hybrid._jax import fork, sharding
 from hybrid._jax.modes import in_any_mode
@@ -39,7 +43,16 @@ class Jax(FrontEnd[jax.Array]):
 
     def as_array(self, function: str, a: ArrayLike) -> jax.Array:
         fork.check_usable()
-        return jnp.asarray(a)
+        refuse_sparse(function, a)
+        array = jnp.asarray(a)
+        if isinstance(a, np.ndarray) and a.dtype.kind in "fc" and array.itemsize < a.itemsize:
+            warnings.warn(
+                f"JAX rounds the {a.dtype} input of {function} to {array.dtype}. To keep its "
+                'digits, call jax.config.update("jax_enable_x64", True), or use hybrid.numpy.',
+                RuntimeWarning,
+                stacklevel=1,
+            )
+        return array
 
     @in_any_mode
     def inexact_dtype(self, *dtypes: DType) -> DType:
@@ -105,7 +118,16 @@ class Jax(FrontEnd[jax.Array]):
         return lax.cond(_anywhere(needed), merged, lambda: usual)
 
     def iterate(self, count: int, step: Callable[[Array, Array], Array], state: Array) -> Array:
-        return lax.fori_loop(jnp.int32(0), jnp.int32(count), step, state)
+        # Reverse mode needs a count that is known.
+        end = jnp.int32(count) if self.is_traced(count) else np.int32(count)
+        return lax.fori_loop(np.int32(0), end, step, state)
+
+    def iterate_members(self, most: int, step: MemberStep, going: Array, state: Any) -> Any:
+        return lax.while_loop(
+            lambda carry: (carry[0] < most) & _anywhere(carry[1]),
+            lambda carry: (carry[0] + 1, *self.step_members(step, *carry[1:])),
+            (jnp.int32(0), going, state),
+        )[2]
 
     def run_compiled(self, function: Callable[..., Any], /, *arrays: Any, **static: Any) -> Any:
         # An empty operand is unused, but still names the devices.

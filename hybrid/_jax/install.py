@@ -1,15 +1,19 @@
 """Re-routes JAX's own primitives to our solvers, and eig and the SVD to our derivatives."""
 
 import functools
+import importlib.util
+import itertools
+import logging
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
 from jax.interpreters import ad
 
-from hybrid._core.backends import expand_platforms
+from hybrid._core import backends, options
 from hybrid._jax import lowerings, private, rules
 from hybrid._jax.private import LoweringRule
 
@@ -20,15 +24,17 @@ _REROUTES: dict[Any, Callable[..., Sequence[Any]]] = {
     jax.lax.linalg.schur_p: lowerings.lower_schur,
     jax.lax.linalg.qr_p: lowerings.lower_qr,
     jax.lax.linalg.svd_p: lowerings.lower_svd,
-    private.geqp3_p: lowerings.lower_geqp3,
 }
 # Each takes (platforms, stock, primals, tangents, **params).
 _RULES: dict[Any, rules.Rule] = {
     jax.lax.linalg.eig_p: rules.eig_rule,
     jax.lax.linalg.svd_p: rules.svd_rule,
 }
+_CPU_IS_NOT_TAKEN = "it runs on the CPU, and only GPUs are taken over"
 
+_logger = logging.getLogger("hybrid")
 _lock = threading.Lock()
+_taken: set[str] = set()
 _replaced: dict[tuple[Any, str], LoweringRule | None] = {}
 _replaced_rules: dict[Any, rules.Rule] = {}
 
@@ -48,20 +54,33 @@ def install(platforms: Iterable[str] | str = ("gpu",)) -> None:
         platforms: any of "cpu", "cuda", "rocm", "oneapi", "gpu" (the last three) and "all".
             They add to those of earlier calls.
     """
-    names = expand_platforms([platforms] if isinstance(platforms, str) else platforms)
+    names = backends.expand_platforms([platforms] if isinstance(platforms, str) else platforms)
+    private.require_for_installing()
+    reroutes = dict(_REROUTES)
+    try:
+        reroutes[private.find("geqp3_p")] = lowerings.lower_geqp3
+    except private.UnsupportedJax as error:
+        warnings.warn(str(error), RuntimeWarning, stacklevel=2)
     with _lock:
-        new = [(p, name) for p in _REROUTES for name in names if (p, name) not in _replaced]
-        for primitive, platform in new:
-            own = _replaced[primitive, platform] = private.platform_lowering(primitive, platform)
+        new = set(names) - _taken
+        if not new:
+            return
+        _taken.update(new)
+        # Libraries move eig to the CPU, so the log must name the calls that stay JAX's there.
+        for platform, primitive in itertools.product(new | {"cpu"}, reroutes):
+            now = private.platform_lowering(primitive, platform)
+            own = _replaced.setdefault((primitive, platform), now)
             stock = own or private.common_lowering(primitive) or _missing(primitive, platform)
-            rule = functools.partial(_REROUTES[primitive], platform, stock)
+            rule: LoweringRule = functools.partial(reroutes[primitive], platform, stock)
+            if platform not in _taken:
+                rule = lowerings.declined(primitive.name, _CPU_IS_NOT_TAKEN, stock)
             private.set_platform_lowering(primitive, platform, rule)
-        if new:
-            installed = {platform for _, platform in _replaced}
-            for primitive, ours in _RULES.items():
-                own_rule = _replaced_rules.setdefault(primitive, ad.primitive_jvps[primitive])
-                ad.primitive_jvps[primitive] = functools.partial(ours, installed, own_rule)
-            _forget_compiled_code()
+        for primitive, ours in _RULES.items():
+            own_rule = _replaced_rules.setdefault(primitive, ad.primitive_jvps[primitive])
+            ad.primitive_jvps[primitive] = functools.partial(ours, set(_taken), own_rule)
+        _forget_compiled_code()
+    if importlib.util.find_spec("jeig"):
+        options.write_log("jeig is installed: its calls, and so fmmax's, do not reach hybrid")
 
 
 def uninstall() -> None:
@@ -71,17 +90,39 @@ def uninstall() -> None:
             private.set_platform_lowering(primitive, platform, rule)
         if _replaced:
             ad.primitive_jvps.update(_replaced_rules)
+            _taken.clear()
             _replaced.clear()
             _replaced_rules.clear()
             _forget_compiled_code()
 
 
 def install_from_environment() -> None:
+    """A fault costs one line, since this runs in programs that know nothing of hybrid."""
     text = os.environ.get("HYBRID_INSTALL", "")
     try:
-        install([name for name in text.lower().replace(",", " ").split() if name != "0"])
-    except ValueError as error:
-        raise ValueError(f"HYBRID_INSTALL={text}: {error}") from None
+        if names := [name for name in text.lower().replace(",", " ").split() if name != "0"]:
+            install(names)
+    except (ValueError, private.UnsupportedJax) as error:
+        _logger.warning("hybrid: ignoring HYBRID_INSTALL=%s: %s", text, error)
+
+
+def warn_if_nothing_is_taken_over() -> None:
+    """For JAX's start-up, when it cannot yet say which devices it has."""
+    if not _taken or "cpu" in _taken:
+        return
+    allowed = jax.config.values["jax_platforms"]
+    with_devices = {
+        name
+        for name, backend in backends.discover().items()
+        if name in _taken and not isinstance(backend, backends.BackendError)
+        if allowed != "cpu" and backend.count_devices() > 0
+    }
+    if not with_devices:
+        _logger.warning(
+            "hybrid: HYBRID_INSTALL=%s takes nothing over, as hybrid has no such GPU here. See "
+            "`python -m hybrid`, or set HYBRID_INSTALL=all to take the CPU's calls too.",
+            os.environ.get("HYBRID_INSTALL"),
+        )
 
 
 def _forget_compiled_code() -> None:

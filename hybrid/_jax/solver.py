@@ -25,19 +25,23 @@ class Solver:
 
     def __init__(self, operation: str) -> None:
         self._operation = native.operation(operation)
+
+    @functools.cached_property
+    def primitive(self) -> Any:
         ranks = [len(sizes) for sizes in self._operation.operands.values()]
-        self.primitive = private.linalg_primitive(
+        primitive = private.find("linalg_primitive")(
             self._dtypes,
             [{np.floating, np.complexfloating, np.integer}] * len(ranks),
             ranks,
             lambda *shapes, options, **attributes: self._shapes(*shapes, **attributes),
-            f"hybrid_{operation}",
+            f"hybrid_{self._operation.name}",
             multiple_results=True,
             require_same=False,
         )
         for platform in backends.PLATFORMS:
             rule = functools.partial(self.lower, platform)
-            private.set_platform_lowering(self.primitive, platform, rule)
+            private.set_platform_lowering(primitive, platform, rule)
+        return primitive
 
     def _dtypes(self, *operands: Any, options: object, **attributes: Any) -> list[np.dtype]:
         names = self._operation.result_dtypes(operands[0].dtype.name, attributes)
@@ -65,12 +69,12 @@ class Solver:
         """Emits the call. Also lowers a JAX primitive with the same operands and results."""
         fork.check_usable()
         if (dtype := ctx.avals_in[0].dtype).name not in tuning.DTYPES:
-            refuse_dtype(self.primitive.name, dtype)
+            refuse_dtype(f"hybrid_{self._operation.name}", dtype)
         settings = as_attributes(current() if options is None else options)
         platforms.check_can_run(platform, settings.get("backend", platform))
         tuning.load()
         room.check(platform, self._operation.name, ctx, settings | attributes)
-        rule = private.linalg_ffi_lowering(self._operation.target)
+        rule = private.find("_linalg_ffi_lowering")(self._operation.target)
         return rule(ctx, *operands, **settings, **attributes)
 
 

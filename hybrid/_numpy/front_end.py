@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hybrid._algorithms.dense import with_rank
 from hybrid._algorithms.front_end import Array, ArrayLike, DType, FrontEnd, TriangularSolve
-from hybrid._algorithms.inputs import refuse_dtype
+from hybrid._algorithms.inputs import refuse_dtype, refuse_sparse
 from hybrid._core import host_arrays
 from hybrid._numpy import namespace, scalar_functions
 
@@ -25,14 +25,20 @@ class NumPy(FrontEnd[NDArray[Any]]):
     # NaN marks a bad member, and scalings may overflow on a branch that is not taken.
     @np.errstate(all="ignore")
     def enter(self, algorithm: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        # A program that has not imported CuPy has none of its arrays.
+        if cupy := sys.modules.get("cupy"):
+            given = [*args, *kwargs.values()]
+            if any(isinstance(x, cupy.ndarray) and x.ndim for x in given):
+                from hybrid._numpy.cupy_front_end import CuPy
+
+                return CuPy().enter(algorithm, *args, **kwargs)
         return algorithm(self, *args, **kwargs)
 
     def as_array(self, function: str, a: ArrayLike) -> NDArray[Any]:
         if type(a) is not np.ndarray:
             if isinstance(a, np.ma.MaskedArray):
                 raise TypeError(f"{function} does not support masked arrays; use a.filled(value)")
-            if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(a):
-                raise TypeError(f"{function} does not support sparse matrices; use a.toarray()")
+            refuse_sparse(function, a)
             a = np.asarray(a)
         if a.dtype.kind not in "biufc":
             refuse_dtype(function, a.dtype)
@@ -45,7 +51,7 @@ class NumPy(FrontEnd[NDArray[Any]]):
         return host_arrays.solve(operation, operands, attributes)
 
     def product(self, *factors: Array) -> Array:
-        return functools.reduce(np.matmul, factors)
+        return functools.reduce(self.matmul, factors)
 
     def solve(self, a: Array, b: Array) -> Array:
         with contextlib.suppress(np.linalg.LinAlgError):
@@ -65,7 +71,7 @@ class NumPy(FrontEnd[NDArray[Any]]):
         half = t.shape[-1] // 2
         top = self._solve_lower(t[..., :half, :half], y[..., :half, :])
         rest = y[..., half:, :] - t[..., half:, :half] @ top
-        return np.concatenate([top, self._solve_lower(t[..., half:, half:], rest)], axis=-2)
+        return self.concat([top, self._solve_lower(t[..., half:, half:], rest)], axis=-2)
 
     def complex(self, real: Array, imaginary: Array) -> Array:
         z = real.astype(np.promote_types(real.dtype, np.complex64))
@@ -76,12 +82,12 @@ class NumPy(FrontEnd[NDArray[Any]]):
         return a.view(dtype)
 
     def positions(self, shape: tuple[int, ...], axis: int) -> Array:
-        return np.arange(shape[axis], dtype=np.int32).reshape(shape[axis], *[1] * ~axis)
+        return self.arange(shape[axis], dtype=np.int32).reshape(shape[axis], *[1] * ~axis)
 
     def rescaled(self, a: Array, shifts: Array) -> Array:
         if a.dtype.kind == "c":
-            return self.complex(np.ldexp(a.real, shifts), np.ldexp(a.imag, shifts))
-        return np.ldexp(a, shifts)
+            return self.complex(self.ldexp(a.real, shifts), self.ldexp(a.imag, shifts))
+        return self.ldexp(a, shifts)
 
     def times_power_of_two(self, a: Array, power: Array) -> Array:
         return self.rescaled(a, power)
@@ -99,7 +105,7 @@ class NumPy(FrontEnd[NDArray[Any]]):
         results = function(*(with_rank(x, len(batch) + 2) for x in operands))
         shapes = [batch + x.shape[len(batch) :] for x in results]
         return tuple(
-            x if x.shape == shape else np.broadcast_to(x, shape).copy()
+            x if x.shape == shape else self.broadcast_to(x, shape).copy()
             for x, shape in zip(results, shapes, strict=True)
         )
 
@@ -108,4 +114,5 @@ class NumPy(FrontEnd[NDArray[Any]]):
             return then()
         if not holds.any():
             return otherwise()
-        return tuple(map(functools.partial(np.where, holds[..., None, None]), then(), otherwise()))
+        where = functools.partial(self.where, holds[..., None, None])
+        return tuple(map(where, then(), otherwise()))

@@ -9,7 +9,7 @@ import array_api_compat.numpy
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-finfo, zeros_like = np.finfo, np.zeros_like
+arange, finfo, matmul, zeros_like = np.arange, np.finfo, np.matmul, np.zeros_like
 # Unlike the standard's, these need an `axis`.
 sum, max = np.add.reduce, np.maximum.reduce
 all, any = np.logical_and.reduce, np.logical_or.reduce

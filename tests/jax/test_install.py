@@ -25,7 +25,7 @@ def uninstall_afterwards():
 
 def is_ours(function, a=A, platform="cpu"):
     lowered = jax.jit(function).trace(a).lower(lowering_platforms=(platform,))
-    return "hybrid_eig_v1" in lowered.as_text()
+    return "custom_call @hybrid_" in lowered.as_text()
 
 
 @pytest.mark.parametrize(
@@ -74,13 +74,14 @@ def test_a_named_implementation_stays_with_jax(choice, installed):
     check_eig(A, w, v, left=u, conventions=False).require()
 
 
-def test_an_unknown_platform_installs_nothing(monkeypatch):
+def test_an_unknown_platform_installs_nothing(monkeypatch, caplog):
     with pytest.raises(ValueError, match="unknown platform 'tpu'; choose from cpu"):
         hybrid.install(["cpu", "tpu"])
     assert not is_ours(jnp.linalg.eig)
     monkeypatch.setenv("HYBRID_INSTALL", "gpus")
-    with pytest.raises(ValueError, match="HYBRID_INSTALL=gpus: unknown platform"):
-        install.install_from_environment()
+    install.install_from_environment()
+    assert "ignoring HYBRID_INSTALL=gpus: unknown platform" in caplog.text
+    assert not is_ours(jnp.linalg.eig, platform="cuda")
 
 
 @pytest.fixture
@@ -108,3 +109,57 @@ def test_the_environment_alone_installs_and_sets_options(with_entry_point):
 
 def test_without_the_variable_jax_never_imports_hybrid(with_entry_point):
     assert run_python("-c", PLAIN_JAX, path=with_entry_point).stdout == "[ 2. -2.] False\n"
+
+
+@pytest.mark.parametrize(
+    ("value", "advice"), [("1", "choose from cpu"), ("gpu", "HYBRID_INSTALL=all")]
+)
+def test_a_variable_that_takes_nothing_over_costs_one_line(value, advice, with_entry_point):
+    done = run_python("-c", PLAIN_JAX, path=with_entry_point, HYBRID_INSTALL=value)
+    assert done.stdout == "[ 2. -2.] True\n"
+    (line,) = (line for line in done.stderr.splitlines() if "hybrid" in line)
+    assert f"HYBRID_INSTALL={value}" in line and advice in line
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("solve", "line"),
+    [
+        (jnp.linalg.qr, "qr float64 6x6: it does not pivot"),
+        (jnp.linalg.svd, "svd float64 6x6: the tuning table does not say"),
+        (
+            lambda a: jax.lax.linalg.qr(a, pivoting=True, use_magma=False),
+            "pivoted_qr float64 6x6: it sets use_magma",
+        ),
+        (
+            lambda a: jax.lax.linalg.eig(a, implementation=jax.lax.linalg.EigImplementation.LAPACK),
+            "eig float64 6x6: it names an implementation",
+        ),
+    ],
+)
+def test_the_log_says_why_a_call_is_left_to_jax(solve, line, capfd):
+    hybrid.install("cpu")
+    for log in (False, True):
+        with hybrid.options(log=log):
+            assert not is_ours(solve, platform="cpu")
+        assert capfd.readouterr().err.count(f"hybrid: left to JAX: {line}") == log
+
+
+def test_the_log_names_a_call_that_a_library_has_moved_to_the_cpu(capfd):
+    hybrid.install("gpu")
+    with hybrid.options(log=True):
+        assert not is_ours(jnp.linalg.eig, platform="cpu")
+        assert "left to JAX: eig float64 6x6: it runs on the CPU" in capfd.readouterr().err
+        hybrid.install("cpu")
+        assert is_ours(jnp.linalg.eig, platform="cpu")
+        hybrid.uninstall()
+        assert not is_ours(jnp.linalg.eig, platform="cpu")
+        assert capfd.readouterr().err == ""
+
+
+def test_the_log_warns_of_jeig(tmp_path, monkeypatch, capfd):
+    (tmp_path / "jeig.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with hybrid.options(log=True):
+        hybrid.install()
+    assert "jeig is installed" in capfd.readouterr().err

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.sparse
 
 import hybrid
 from hybrid._cli.catalogue import SAMPLES
@@ -71,3 +72,18 @@ def test_strict_promotion_with_an_operand_of_another_type(solve, kind):
 
     with jax.numpy_dtype_promotion("strict"):
         assert jax.eval_shape(jax.grad(loss), np.ones((2, 3, 3), kind)).dtype == kind
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.float64, np.complex128])
+def test_rounding_the_input_is_warned_of(kind):
+    with jax.enable_x64(False):
+        hybrid.eigvals(np.eye(2, dtype=np.float32))
+        with pytest.warns(RuntimeWarning, match=f"{kind.__name__} input of eig.*jax_enable_x64"):
+            hybrid.eigvals(np.eye(2, dtype=kind))
+    assert hybrid.eigvals(np.eye(2, dtype=kind)).dtype == np.complex128
+
+
+def test_a_sparse_matrix_is_refused_with_the_cure():
+    with pytest.raises(TypeError, match=r"call toarray\(\)"):
+        hybrid.eig(scipy.sparse.eye_array(3))

@@ -83,3 +83,9 @@ def test_a_sharded_batch_has_the_gradient_of_the_normal_equations():
     expected = jax.grad(lambda a, b: jnp.linalg.solve(a.mT @ a, a.mT @ b).sum(), (0, 1))(a, b)
     for ours, theirs in zip(found, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-13)
+
+
+def test_lstsq_has_its_gradient_at_a_right_side_of_zeros():
+    a = 1e30 * np.array([[2.0, 1.0], [0.0, 4.0], [0.0, 0.0]])
+    gradient = jax.grad(lambda b: hybrid.lstsq(a, b).x.sum())(np.zeros(3))
+    np.testing.assert_allclose(1e30 * gradient, [0.5, 0.125, 0], rtol=0, atol=1e-14)

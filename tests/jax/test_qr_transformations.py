@@ -12,7 +12,7 @@ from jax.sharding import PartitionSpec as P
 import _hybrid_native as native
 import hybrid
 from hybrid._contract import check_pivoted_qr
-from hybrid._jax.private import geqp3_p
+from hybrid._jax import private
 from tests.support.matrices import gaussian
 from tests.support.qr import TALL, WIDE
 
@@ -105,10 +105,10 @@ def test_packed_form_and_fixed_columns_are_lapacks(shape, route, installed):
     fixed = np.zeros((3, n), np.int32)
     fixed[1, [2, 3, 9, n - 1]] = [1, -1, 7, 1]
     fixed[2, 1:] = 1  # More than a wide matrix has steps.
-    found = geqp3_p.bind(a, fixed, use_magma=None)
+    found = private.find("geqp3_p").bind(a, fixed, use_magma=None)
     hybrid.uninstall()
     with jax.default_device(jax.devices("cpu")[0]):
-        expected = geqp3_p.bind(a, fixed, use_magma=None)
+        expected = private.find("geqp3_p").bind(a, fixed, use_magma=None)
     for x, y in zip(found, expected, strict=True):
         np.testing.assert_allclose(x, y, rtol=0, atol=1e-11)
 
@@ -120,4 +120,4 @@ def test_empty_shapes(shape, installed):
     q, r, p = jax.scipy.linalg.qr(a, pivoting=True)
     check_pivoted_qr(a, q, r, p).require()
     np.testing.assert_array_equal(q, np.broadcast_to(np.eye(shape[-2]), q.shape))
-    np.testing.assert_array_equal(geqp3_p.bind(a, 0 * p, use_magma=None)[1], p + 1)
+    np.testing.assert_array_equal(private.find("geqp3_p").bind(a, 0 * p, use_magma=None)[1], p + 1)

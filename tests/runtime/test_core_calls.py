@@ -158,7 +158,7 @@ VALUES = {"right": False}
 @pytest.mark.parametrize(
     ("arguments", "how", "error", "cause"),
     [
-        (("eigg", [A], [W]), {}, ValueError, "unknown operation 'eigg'; choose from eig, "),
+        (("eigg", [A], [W]), {}, ValueError, "unknown operation 'eigg'; choose from .*, eig, "),
         (
             ("eig", [A], [W], {"rigth": False}),
             {},

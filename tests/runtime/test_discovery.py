@@ -9,7 +9,7 @@ import pytest
 
 import _hybrid_native as native
 import hybrid
-from hybrid._core import backends
+from hybrid._core import backends, cuda
 from hybrid._jax import platforms
 from tests.support.matrices import gaussian
 from tests.support.processes import advertise, run_python
@@ -30,6 +30,7 @@ def plugins(monkeypatch):
             monkeypatch.setitem(sys.modules, f"mock_{name}", module)
             entry_points.append(importlib.metadata.EntryPoint(name, f"mock_{name}", "any"))
         found = importlib.metadata.EntryPoints(entry_points)
+        monkeypatch.setattr(cuda, "is_on_12", lambda: False)
         monkeypatch.setattr(backends, "_plugins", lambda: found)
         monkeypatch.setattr(backends, "discover", backends.discover.__wrapped__)
         jax.clear_caches()

@@ -1,10 +1,10 @@
 """Many callers and many calls. `python -m benchmarks.soak` is the long form."""
 
+import collections
 import contextlib
 import itertools
 import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -21,34 +21,30 @@ def mix():
     return soak.Mix((3, 12, 12), zip(CALLING_THE_CORE, itertools.cycle(soak.METHODS)))
 
 
-@pytest.fixture(scope="module")
-def threads():
-    with ThreadPoolExecutor(soak.MOST_CALLERS) as executor:
-        yield executor
-
-
-def test_sixteen_threads_get_the_bits_of_one(mix, threads):
-    assert mix.count_wrong(threads, 16, 16 * len(mix.solves)) == 0
+def test_sixteen_threads_get_the_bits_of_one(mix):
+    assert mix.count_wrong(16, 16 * len(mix.solves)) == 0
     usage = native.usage()
     assert usage["most_computing"] <= native.available_cores()
     assert usage["workers"] < native.available_cores()
 
 
-def test_nothing_grows(mix, threads, backend):
-    samples = []
-    for _ in range(soak.INTERVALS + 1):
-        assert mix.count_wrong(threads, 2, 18 if backend == "oneapi" else 400) == 0
-        samples.append(soak.held())
+def test_nothing_grows(mix, backend):
+    def solve():
+        assert mix.count_wrong(2, 18 if backend == "oneapi" else 400) == 0
+
+    samples = soak.watch(solve)
     assert soak.growing(samples) == [], samples
     assert samples[-1]["workspace_bytes"] == samples[-1]["queue_sets_in_use"] == 0
 
 
-def test_a_leak_is_seen():
-    leaked, samples = [], []
-    for _ in range(soak.INTERVALS + 1):
-        leaked += [bytearray(4000) for _ in range(400)]
-        samples.append(soak.held())
-    assert "heap_bytes" in soak.growing(samples)
+@pytest.mark.parametrize("most", [6, None], ids=["pool", "leak"])
+def test_a_leak_is_told_from_a_pool_that_fills(most):
+    kept = collections.deque(maxlen=most)
+    samples = soak.watch(
+        lambda: kept.append([bytearray(4000) for _ in range(400)]),
+        lambda: {"heap_bytes": soak.heap_bytes()},
+    )
+    assert ("heap_bytes" in soak.growing(samples)) == (most is None)
 
 
 def worker_states():
@@ -62,8 +58,8 @@ def worker_states():
     return states
 
 
-def test_idle_workers_sleep(mix, threads):
-    mix.count_wrong(threads, 1, len(mix.solves))
+def test_idle_workers_sleep(mix):
+    mix.count_wrong(1, len(mix.solves))
     for _ in range(100):
         before = worker_states()
         time.sleep(0.2)

@@ -41,6 +41,8 @@ def estimated_and_taken(capfd, backend, operation, operands, attributes):
     ],
 )
 def test_the_estimate_is_what_is_taken(operation, method, dtype, batch, m, n, backend, capfd):
+    if operation == "unbalanced_sylvester":  # For it, m is the order of a Schur form.
+        m = min(m, 300)
     operands = operands_for(operation, dtype, m, n, batch)
     for flags in each_choice_of_flags(operation):
         attributes = flags | SMALL_BLOCKS | {"method": method, "host_threads": 1}

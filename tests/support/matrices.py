@@ -49,3 +49,12 @@ def structured(draw, shape):
         rng.permutation(grading(k, draw(st.sampled_from([0, 3, 20, 100])))) for k in (m, rank, n)
     )
     return (rows[:, None] * left * inner) @ right * columns * 1e100
+
+
+def turn(angle):
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def error_of(found, expected):
+    """The largest error, relative to the largest entry."""
+    return abs(np.asarray(found) - expected).max() / abs(np.asarray(expected)).max()

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+HANG_SECONDS = 900  # Ends a hang, and is far beyond what a busy machine takes.
 
 
 def run_python(*arguments, path=None, status=0, **environment):
@@ -17,7 +18,7 @@ def run_python(*arguments, path=None, status=0, **environment):
         env=os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": search_path} | environment,
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=HANG_SECONDS,
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done

@@ -24,7 +24,7 @@ RETIRED_TARGETS = {"triangular_sqrt"}
 )
 def test_it_has_every_public_function_and_no_other(face, listed):
     functions = {name for name in face.__all__ if not inspect.isclass(getattr(face, name))}
-    assert functions - NOT_SOLVERS == set(listed), "see hybrid/_cli/catalogue.py"
+    assert functions - NOT_SOLVERS == set(listed), "see hybrid/_cli/catalogue"
 
 
 @pytest.mark.jax

@@ -1,5 +1,6 @@
 """The manual's examples, commands and links work."""
 
+import itertools
 import os
 import re
 import runpy
@@ -46,13 +47,19 @@ def test_the_sycl_example_runs_or_says_what_to_install():
                 exec(example, {})
 
 
+def examples(page):
+    """Up to the first for PyTorch or CuPy. tests/torch runs the rest."""
+    found = blocks(page, "python")
+    return list(itertools.takewhile(lambda x: not re.search("import (torch|cupy)", x), found))
+
+
 @pytest.mark.jax
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and p != SYCL_PAGE])
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != SYCL_PAGE])
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     try:
         with jax.numpy_rank_promotion("allow"):
-            exec("\n".join(blocks(page, "python")), {})
+            exec("\n".join(examples(page)), {})
     finally:
         hybrid.uninstall()
 

@@ -39,10 +39,12 @@ def test_polynomial_roots(capsys):
     assert abs(numbers_after("average", text)[0] - 1.76) < 0.03
 
 
+@pytest.mark.thorough
 def test_riccati(capsys):
     text = printed("riccati.py", capsys)
-    assert numbers_after("SciPy", text)[0] < 1e-9
-    assert numbers_after("rate", text)[0] > 0
+    first, last = numbers_after("mismatch", text)
+    assert first > 0.1 > 1e-8 > last
+    assert numbers_after("logarithm", text)[0] < 1e-3
 
 
 def test_grating_design(capsys):
@@ -72,3 +74,20 @@ def test_stability_margin(capsys):
     np.testing.assert_allclose(numbers_after("from", text), 1 - growths, rtol=0, atol=1e-3)
     np.testing.assert_allclose(numbers_after("to", text), 1 - radii, rtol=0, atol=1e-3)
     np.testing.assert_allclose(numbers_after("gain", text), radii**5 / 4, rtol=0, atol=1e-4)
+
+
+@pytest.mark.thorough
+def test_poiseuille_stability(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = printed("poiseuille_stability.py", capsys)
+    # Orszag's values.
+    assert numbers_after("Reynolds number", text) == [pytest.approx(5772.22, abs=0.02)]
+    assert numbers_after("wavenumber", text) == [pytest.approx(1.02056, abs=5e-5)]
+    assert (tmp_path / "poiseuille_stability.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_new_keynesian(capsys):
+    text = printed("new_keynesian.py", capsys)
+    # Taylor's principle.
+    assert 800 < numbers_after("solution", text)[0] == numbers_after("one for one", text)[0] < 1000
+    assert numbers_after("error", text)[0] < 1e-10

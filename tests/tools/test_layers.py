@@ -50,6 +50,12 @@ def test_what_runs_downwards_passes(tmp_path):
         ("hybrid/_numpy/x.py", "import jax", "not for this layer"),
         ("hybrid/numpy.py", "from hybrid._jax import solver", "not for this layer"),
         ("hybrid/_jax/x.py", "from jax._src import core", "not for this layer"),
+        ("hybrid/_torch/x.py", "import jax", "not for this layer"),
+        ("hybrid/_torch/x.py", "from torch.library import _del_library", "not for this layer"),
+        ("hybrid/torch.py", "from hybrid._jax import solver", "not for this layer"),
+        ("hybrid/__init__.py", "from hybrid import torch", "not for this layer"),
+        ("hybrid/_cli/x.py", "import torch", "not for this layer"),
+        ("hybrid/_numpy/front_end.py", "import cupy", "not for this layer"),
     ],
 )
 def test_a_planted_violation_is_named(tmp_path, file, line, fault):

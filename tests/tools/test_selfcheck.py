@@ -1,6 +1,7 @@
 """python -m hybrid."""
 
 import dataclasses
+import importlib.metadata
 import re
 
 import pytest
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.jax
 
 def test_it_lists_back_ends_and_compares_with_stock_jax():
     done = run_python("-m", "hybrid", "--size", 20, HYBRID_INSTALL="all", HYBRID_LOG="1")
+    assert done.stdout.startswith(f"hybrid {importlib.metadata.version('hybrid-linalg')}, JAX")
     assert all(f"\n  {name} " in done.stdout for name in ("cpu", "cuda", "rocm", "oneapi"))
     rows = re.findall(r"^(\w+) +(hybrid|stock JAX) +\S+ m?s +(\S+)$", done.stdout, re.MULTILINE)
     assert [row[:2] for row in rows] == [

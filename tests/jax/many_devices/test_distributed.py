@@ -10,12 +10,15 @@ import pytest
 from tests.support.operations import CALLS
 from tests.support.processes import run_python
 
+# Several jobs, so that none takes longer as the catalogue grows.
+GROUPS = [list(CALLS)[first : first + 8] for first in range(0, len(CALLS), 8)]
+
 
 @pytest.mark.parametrize(
     "names",
     [
         pytest.param(["eig", "jax_qr"], id="some"),
-        pytest.param(list(CALLS), id="all", marks=pytest.mark.thorough),
+        *(pytest.param(g, id=f"from_{g[0]}", marks=pytest.mark.thorough) for g in GROUPS),
     ],
 )
 def test_each_process_solves_its_own_shards(names, monkeypatch):

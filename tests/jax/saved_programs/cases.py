@@ -118,6 +118,19 @@ def of_svd(s, u=None, vh=None):
     return s, abs(u[:, :k]), u[:, :k] * s @ vh[:k], u.conj().T @ u, vh @ vh.conj().T
 
 
+def pencil(dtype):
+    return [gaussian((2, 4, 4), dtype, seed) for seed in (0, 1)]
+
+
+def of_generalized_eig(alpha, beta, *vectors):
+    return of_eig(alpha / beta, *vectors)
+
+
+def of_qz(s, t, q, z, alpha, beta):
+    products = [q @ s @ z.conj().T, q @ t @ z.conj().T, q @ q.conj().T, z @ z.conj().T]
+    return [*of_eig(alpha / beta), np.tril(s, -2), np.tril(t, -1), *products]
+
+
 def reflectors(dtype):
     packed, tau = np.linalg.qr(gaussian((2, 5, 3), dtype), "raw")
     return packed.mT, tau
@@ -191,6 +204,26 @@ CASES = {
         lambda dtype: [shifted(4, dtype), np.int32([1, 0])],
         [SOLVERS["unbalanced_sqrt"]],
         lambda x, u, z: [x, *of_schur(u, z)],
+    ),
+    "generalized_eig": Case(
+        pencil,
+        variants(
+            SOLVERS["generalized_eig"],
+            {"left": True, "right": True, "balance": True},
+            {"left": False, "right": False, "balance": False},
+        ),
+        of_generalized_eig,
+    ),
+    "qz": Case(pencil, [SOLVERS["qz"]], of_qz),
+    "reorder_qz": Case(
+        lambda dtype: [
+            triangular(4, dtype),
+            triangular(4, dtype, 1)[..., ::-1, ::-1].mT,
+            *[np.stack([haar(4, dtype)] * 2)] * 2,
+            for_each([0, 1, 0, 1]),
+        ],
+        [SOLVERS["reorder_qz"]],
+        lambda *results: [results[4] / results[5], *of_qz(*results)],
     ),
     "pivoted_qr": Case(
         lambda dtype: [gaussian((2, 5, 4), dtype), for_each([0, 0, 1, 0])], [SOLVERS["pivoted_qr"]]

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import hybrid_core
+from tests.support.processes import HANG_SECONDS
 
 
 def compile_c(output, *arguments):
@@ -20,7 +21,7 @@ def run(*command, status=0, **environment):
         env=os.environ | environment,
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=HANG_SECONDS,
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done

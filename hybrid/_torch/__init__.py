@@ -1,0 +1,1 @@
+"""The PyTorch front end: operators for the core, and the algorithms under its transformations."""
