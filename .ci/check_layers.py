@@ -27,6 +27,7 @@ LAYERS = [
     "hybrid/_core",
     "hybrid/_algorithms",
     "hybrid/_numpy",
+    "hybrid/_torch",
     "hybrid/_jax",
     "hybrid",
     "hybrid/_contract",
@@ -41,9 +42,12 @@ OWNERS = {
     r"xla/": r"csrc/bindings/xla/|tests/",
     r"pybind11/|Python\.h": r"csrc/bindings/python/",
     r"cuda|cublas|hip/|rocblas|sycl/|oneapi/|backends/(?!host/)": r"csrc/backends/",
-    r"(jax|jaxlib|torch|cupy)(\.|$)": r"(?!hybrid/(_core/|_algorithms/|_numpy/|numpy\.py))",
+    r"(jax|jaxlib)(\.|$)": r"(?!hybrid/(_core/|_algorithms/|_?numpy\b|_?torch\b))",
+    r"(torch|hybrid\._?torch)(\.|$)": r"hybrid/_?torch\b|(?!hybrid/)",
+    r"cupy(\.|$)": r"hybrid/_numpy/cupy_|(?!hybrid/)",
+    r"torch\.(\w+\.)*_": r"hybrid/_torch/private\.py|(?!hybrid/)",
     r"jax\._src\b": r"hybrid/_jax/private\.py|(?!hybrid/)",
-    r"hybrid\._jax\b": r"(?!hybrid/numpy\.py)",
+    r"hybrid\._jax\b": r"(?!hybrid/(numpy|torch)\.py)",
     r"hybrid\._numpy\b": r"(?!hybrid/_jax/)",
 }
 

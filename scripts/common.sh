@@ -30,7 +30,8 @@ cached() {
 from_conda_forge() {
   need micromamba "It installs the compilers from conda-forge: see 'Micromamba Installation' in
 Mamba's manual. With a vendor's own toolkit you need neither: see docs/backends.md."
-  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}"
+  # --quiet would hide its errors too.
+  micromamba create --yes --prefix "$1" --override-channels --channel conda-forge "${@:2}" >/dev/null
 }
 
 # The path of the OpenBLAS in python3's SciPy.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the figures that the manual quotes, and draws its plots. It takes about twelve minutes on
+# Measures the figures that the manual quotes, and draws its plots. It takes over twelve minutes on
 # an H100, and needs `pip install '.[benchmarks]' ./plugins/cuda`.
 #
 #   scripts/measure.sh [FOLDER]    FOLDER holds Matrix Market files to time as well
@@ -17,7 +17,7 @@ measure() { python -m benchmarks --seconds 0.7 --output "benchmark-results/$1" "
 # check MODULE ARGUMENTS...
 check() { python -m "benchmarks.$1" "${@:2}" | tee "benchmark-results/$1.txt" || status=1; }
 
-for suite in eig batches pivoted_qr svd schur structured; do
+for suite in eig batches pivoted_qr svd schur structured pencils equations; do
   measure $suite benchmarks/suites/$suite.yaml
 done
 [[ -z $matrices ]] || measure matrices --matrices "$matrices" --solvers hybrid jax
