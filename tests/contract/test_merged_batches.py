@@ -75,7 +75,7 @@ def test_members_have_the_right_values(n, dtype):
     tolerance = 100 * n * np.finfo(dtype).eps
     np.testing.assert_allclose(hnp.solve_sylvester(a, b, a @ x + x @ b), x, atol=tolerance)
     np.testing.assert_allclose(hnp.sqrtm(b @ b), b, atol=tolerance * n**0.5)
-    np.testing.assert_allclose(hnp.svd(a)[1], scipy.linalg.svdvals(a), atol=tolerance)
+    np.testing.assert_allclose(hnp.svd(a)[1], np.linalg.svdvals(a), atol=tolerance)
     for matrix, t, _, sdim in zip(a, *hnp.schur(a, sort="lhp"), strict=True):
         w = np.linalg.eigvals(matrix.astype(complex))
         assert spectral_distance(np.linalg.eigvals(t), w) <= tolerance

@@ -57,7 +57,8 @@ def test_a_sharded_batch_is_solved_where_it_lies():
     program = jax.jit(solve).lower(sharded).compile()
     assert "all-gather" not in program.as_text()
     x, _ = whole = program(sharded)
-    assert_close(a @ np.asarray(x) + np.asarray(x) @ scipy.linalg.sqrtm(q), q, 1e-12)
+    roots = np.stack([scipy.linalg.sqrtm(member) for member in q])
+    assert_close(a @ np.asarray(x) + np.asarray(x) @ roots, q, 1e-12)
     mapped = jax.shard_map(solve, mesh=mesh, in_specs=spec, out_specs=spec)
     assert_close(jax.jit(mapped)(sharded), whole, 1e-12)
 
