@@ -84,6 +84,12 @@ class Jax(FrontEnd[jax.Array]):
     def solve_upper_from_right(self, t: Array, b: Array) -> Array:
         return lax.linalg.triangular_solve(t, b, left_side=False, lower=False)
 
+    def max(self, a: Array, **along: Any) -> Array:
+        return _keeping_nan(jnp.max, a, **along)
+
+    def min(self, a: Array, **along: Any) -> Array:
+        return _keeping_nan(jnp.min, a, **along)
+
     def complex(self, real: Array, imaginary: Array) -> Array:
         return lax.complex(real, imaginary)
 
@@ -162,6 +168,14 @@ class Jax(FrontEnd[jax.Array]):
     ) -> Array:
         # Unlike `linear_call`, a solve has a rule for every transformation. Its operator is unused.
         return self.linear_solve(lambda x: x, x, apply, transposed)
+
+
+def _keeping_nan(extremum: Callable[..., jax.Array], a: jax.Array, **along: Any) -> jax.Array:
+    """On the CPU, JAX before 0.12.1 passes over the NaNs of a large array."""
+    found = extremum(a, **along)
+    if not jnp.issubdtype(a.dtype, jnp.floating):
+        return found
+    return jnp.where(jnp.any(jnp.isnan(a), **along), jnp.nan, found)
 
 
 @jax.custom_batching.custom_vmap

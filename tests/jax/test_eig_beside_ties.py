@@ -137,8 +137,13 @@ def test_planted_repeated_and_defective_eigenvalues(dtype):
         assert_right_on_planted(range(start, start + COUNT), ORDER, dtype)
 
 
+def test_planted_eigenvalues_of_a_larger_matrix():
+    """Its vectors' inverse has NaNs, which at this size the `max` of an older JAX passes over."""
+    assert_right_on_planted(range(5), 70, np.float64)
+
+
 @thorough
-def test_planted_eigenvalues_of_a_larger_matrix(method):
+def test_planted_eigenvalues_of_a_larger_matrix_by_each_method(method):
     assert_right_on_planted(range(5), 70, np.float64)
 
 
