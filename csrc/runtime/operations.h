@@ -1,6 +1,8 @@
 // A queue's operations on typed views. Empty ones do nothing.
 #pragma once
 
+#include <vector>
+
 #include "cpu_lapack/fault.h"
 #include "device/backend.h"
 
@@ -49,7 +51,18 @@ void download(Queue& queue, In<T> from, Matrix<T> to) {
   queue.copy(copy);
 }
 
-// The same for one value.
+// The entry below each diagonal entry of a Schur form: zero unless a pair starts in that row.
+template <class T>
+std::vector<T> fetch_subdiagonal(Queue& queue, Matrix<T> form) {
+  std::vector<T> entries(form.rows, T(0));
+  if (!kIsComplex<T>) {
+    download(queue, Matrix<T>{form.data + 1, 1, form.rows - 1, form.stride + 1},
+             dense(entries.data(), 1, form.rows - 1));
+  }
+  return entries;
+}
+
+// The same as download, for one value.
 template <class T>
 T fetch(Queue& queue, const T* on_device) {
   T value;

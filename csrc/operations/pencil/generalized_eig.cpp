@@ -98,10 +98,7 @@ class EigSolver {
   void substitute_by_tiles(SolvePencilTile<T> solve) {
     const Matrix<T> s = forms_.s[0], t = forms_.t[0];
     const Index height = tile_height(session_);
-    std::vector<T> subdiagonal(n_ - 1, T(0));
-    if (!kIsComplex<T>)
-      download(queue_, Matrix<T>{s.data + 1, 1, n_ - 1, n_ + 1},
-               dense(subdiagonal.data(), 1, n_ - 1));
+    const std::vector<T> subdiagonal = fetch_subdiagonal(queue_, s);
     solve.weighted = session_.device_matrix<T>(n_, 2 * (height + 1));
     for (Index end = n_; end > 0; end = solve.tile.begin) {
       solve.tile = {max(end - height, 0), end};

@@ -208,10 +208,7 @@ class QuotientRoute {
       if (!reduce_to_schur(session_, form, balancing->active, w)) return false;
     }
     session_.begin_stage("bases");
-    std::vector<T> subdiagonal(m - 1, T(0));
-    if (!kIsComplex<T>)
-      download(queue_, Matrix<T>{form.data + 1, 1, m - 1, form.stride + 1},
-               dense(subdiagonal.data(), 1, m - 1));
+    const std::vector<T> subdiagonal = fetch_subdiagonal(queue_, form);
     for (Index j = 0; j < m - 1; ++j) {
       if (subdiagonal[j] != T(0)) ++heights_(rest_.begin + j, 0), ++heights_(rest_.begin + j, 1);
     }

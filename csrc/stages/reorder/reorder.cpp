@@ -19,17 +19,13 @@ class Reordering {
         queue_(session.urgent_queue()),
         t_(t),
         selected_(std::move(selected)),
-        subdiagonal_(t.rows, T(0)),
         spacing_(session.settings().reorder_window - 1),
         largest_(min(spacing_ + 1, t.rows)),
         updater_(session, queue_, session.queue(), t, z, t.rows, largest_),
         forms_(pinned_windows()),
         transforms_(pinned_windows()) {
-    if (kIsComplex<T>) return;
-    const Index n = t.rows;
-    download(session.queue(), Matrix<T>{t.data + 1, 1, n - 1, t.stride + 1},
-             dense(subdiagonal_.data(), 1, n - 1));
-    for (Index i = 1; i < n; ++i) {
+    subdiagonal_ = fetch_subdiagonal(session.queue(), t);
+    for (Index i = 1; i < t.rows; ++i) {
       if (splits_pair(i)) selected_[i - 1] = selected_[i] = selected_[i - 1] || selected_[i];
     }
   }
