@@ -122,9 +122,17 @@ class FrontEnd(abc.ABC, Generic[A]):
     def over_batches(self, function: Callable[..., Any], signature: str, *operands: Array) -> Any:
         """Applies a function of matrices, which also takes batches, to batches that broadcast."""
 
-    @abc.abstractmethod
+    def may_hold_anywhere(self, flags: Array) -> bool:
+        """The defaults below skip a branch for which this is false."""
+        return bool(flags.any())
+
     def choose(self, holds: Array, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         """Within `over_batches`: for each member, the matrices that one of two functions gives."""
+        if not self.may_hold_anywhere(~holds):
+            return then()
+        if not self.may_hold_anywhere(holds):
+            return otherwise()
+        return self.merged(holds[..., None, None], then(), otherwise())
 
     def repaired(self, needed: Array, repair: Callable[[], Any], usual: Any) -> Any:
         """`usual`, an array or a tuple, with the matrices of `repair()` where they are `needed`.
@@ -132,7 +140,7 @@ class FrontEnd(abc.ABC, Generic[A]):
         `needed` has the shape (..., 1, 1), and if it is false throughout, `repair` does not run.
         It is used only on constants, or within a linear solve.
         """
-        return self.merged(needed, repair(), usual) if self.any(needed, axis=None) else usual
+        return self.merged(needed, repair(), usual) if self.may_hold_anywhere(needed) else usual
 
     def merged(self, chosen: Array, first: Any, second: Any) -> Any:
         """`where` for arrays, or for nested tuples of them."""
@@ -148,7 +156,7 @@ class FrontEnd(abc.ABC, Generic[A]):
         tuple `state`. It is used only on constants, or within a linear solve.
         """
         for _ in range(most):
-            if not self.any(going, axis=None):
+            if not self.may_hold_anywhere(going):
                 break
             going, state = self.step_members(step, going, state)
         return state

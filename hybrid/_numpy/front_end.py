@@ -108,11 +108,3 @@ class NumPy(FrontEnd[NDArray[Any]]):
             x if x.shape == shape else self.broadcast_to(x, shape).copy()
             for x, shape in zip(results, shapes, strict=True)
         )
-
-    def choose(self, holds: Array, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        if holds.all():
-            return then()
-        if not holds.any():
-            return otherwise()
-        where = functools.partial(self.where, holds[..., None, None])
-        return tuple(map(where, then(), otherwise()))

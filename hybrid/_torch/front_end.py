@@ -14,7 +14,6 @@ from hybrid._algorithms.front_end import (
     ArrayLike,
     DType,
     FrontEnd,
-    MemberStep,
     TriangularSolve,
     differentiable,
 )
@@ -166,23 +165,6 @@ class Torch(FrontEnd[Tensor]):
         """It looks along `vmap`'s axes too."""
         flags = private.layers(flags)[-1]
         return not has_values(flags) or bool(flags.any())
-
-    def choose(self, holds: Array, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        if not self.may_hold_anywhere(~holds):
-            return then()
-        if not self.may_hold_anywhere(holds):
-            return otherwise()
-        return self.merged(holds[..., None, None], then(), otherwise())
-
-    def repaired(self, needed: Array, repair: Callable[[], Any], usual: Any) -> Any:
-        return self.merged(needed, repair(), usual) if self.may_hold_anywhere(needed) else usual
-
-    def iterate_members(self, most: int, step: MemberStep, going: Array, state: Any) -> Any:
-        for _ in range(most):
-            if not self.may_hold_anywhere(going):
-                break
-            going, state = self.step_members(step, going, state)
-        return state
 
     def run_compiled(self, function: Callable[..., Any], /, *arrays: Any, **static: Any) -> Any:
         if self.tape is not None and self.tape.are_constants(arrays):
