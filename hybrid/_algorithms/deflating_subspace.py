@@ -7,16 +7,9 @@ vectors, that is one triangular equation between R and the form's trailing block
 from typing import Any
 
 from hybrid._algorithms.balancing import normalised
-from hybrid._algorithms.dense import adjoint, is_complex, nan_unless
+from hybrid._algorithms.dense import adjoint, as_complex, is_complex, nan_unless
 from hybrid._algorithms.front_end import Array, FrontEnd, compiled, differentiable
-from hybrid._algorithms.pencil import (
-    PencilForm,
-    as_complex,
-    ratios,
-    reordered,
-    solve_stein,
-    triangular_pencil,
-)
+from hybrid._algorithms.pencil import PencilForm, ratios, reordered, solve_stein, triangular_pencil
 from hybrid._algorithms.pencil_eig import value_tangent
 
 # Eigenvalues are apart if they differ by more than this many roundings of their diagonal entries.

@@ -1,6 +1,6 @@
 """Small pieces of dense linear algebra on batches of matrices."""
 
-from hybrid._algorithms.front_end import Array, FrontEnd
+from hybrid._algorithms.front_end import Array, FrontEnd, compiled
 
 # Like terms all round one way, so a plain sum's error grows in proportion to its length. For this
 # many it is a few ε.
@@ -41,9 +41,24 @@ def is_complex(xp: FrontEnd, a: Array) -> bool:
     return a.dtype in (xp.complex128, xp.complex64)
 
 
+def as_complex(xp: FrontEnd, x: Array) -> Array:
+    return xp.astype(x, xp.complex128 if xp.finfo(x.dtype).bits == 64 else xp.complex64)
+
+
 def with_rank(a: Array, rank: int) -> Array:
     """`a`, with leading axes of length one."""
     return a[(None,) * (rank - a.ndim)]
+
+
+@compiled
+def of_one_batch(xp: FrontEnd, *operands: Array) -> list[Array]:
+    """The operands in one type, each with the batch axes of all and their sharding."""
+    dtype, rank = xp.result_type(*operands), max(x.ndim for x in operands)
+    operands = tuple(with_rank(xp.astype(x, dtype), rank) for x in operands)
+    zero = sum(
+        xp.sum(xp.stop_gradient(x)[..., :0, :0], axis=(-2, -1), keepdims=True) for x in operands
+    )
+    return [x + zero for x in operands]
 
 
 def identities(xp: FrontEnd, a: Array, rows: int, columns: int) -> Array:

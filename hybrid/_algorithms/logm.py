@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from hybrid._algorithms.balancing import balanced_schur, normalised
 from hybrid._algorithms.dense import (
     adjoint,
+    as_complex,
     diagonal_numbers,
     exponent,
     frobenius_norm,
@@ -17,10 +18,10 @@ from hybrid._algorithms.dense import (
     is_complex,
     largest,
     nan_unless,
+    of_one_batch,
 )
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled, differentiable
 from hybrid._algorithms.inputs import as_matrices, check_batches
-from hybrid._algorithms.pencil import as_complex, of_one_batch
 
 # The series takes an x whose fourth and fifth powers grow no faster than this number's. Its 25
 # terms then leave less than 2⁻⁵⁴ of the first.

@@ -6,15 +6,17 @@ Derivatives come from the equation itself, and reuse that form.
 from hybrid._algorithms.balancing import balanced_schur, normalised
 from hybrid._algorithms.dense import (
     adjoint,
+    as_complex,
     frobenius_norm,
     identities,
     is_complex,
     nan_unless,
+    of_one_batch,
     with_rank,
 )
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled
 from hybrid._algorithms.inputs import as_square_operands
-from hybrid._algorithms.pencil import as_complex, of_one_batch, solve_stein
+from hybrid._algorithms.pencil import solve_stein
 from hybrid._algorithms.schur import schur_form, triangular
 from hybrid._algorithms.sylvester import (
     LARGEST_CORRECTION,

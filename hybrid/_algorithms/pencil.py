@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hybrid._algorithms.dense import is_complex, with_rank
+from hybrid._algorithms.dense import as_complex, is_complex, of_one_batch
 from hybrid._algorithms.front_end import Array, ArrayLike, FrontEnd, compiled
 from hybrid._algorithms.inputs import as_square_operands
 
@@ -23,27 +23,12 @@ def as_pencil(xp: FrontEnd, function: str, *given: ArrayLike) -> list[Array]:
     return of_one_batch(xp, *as_square_operands(xp, function, *given))
 
 
-@compiled
-def of_one_batch(xp: FrontEnd, *operands: Array) -> list[Array]:
-    """The operands in one type, each with the batch axes of all and their sharding."""
-    dtype, rank = xp.result_type(*operands), max(x.ndim for x in operands)
-    operands = tuple(with_rank(xp.astype(x, dtype), rank) for x in operands)
-    zero = sum(
-        xp.sum(xp.stop_gradient(x)[..., :0, :0], axis=(-2, -1), keepdims=True) for x in operands
-    )
-    return [x + zero for x in operands]
-
-
 def ratios(xp: FrontEnd, alpha: Array, beta: Array) -> Array:
     """alpha / beta for a real beta: inf where only beta is zero, and NaN where both are."""
     infinite = (beta == 0) & (alpha != 0)
     divisor = xp.where(infinite, 1, beta)
     quotient = xp.complex(xp.real(alpha) / divisor, xp.imag(alpha) / divisor)
     return xp.where(infinite, xp.inf, quotient)
-
-
-def as_complex(xp: FrontEnd, x: Array) -> Array:
-    return xp.astype(x, xp.complex128 if xp.finfo(x.dtype).bits == 64 else xp.complex64)
 
 
 def pencil_form(xp: FrontEnd, a: Array, b: Array, output: str) -> PencilForm:

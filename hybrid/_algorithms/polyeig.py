@@ -9,10 +9,10 @@ expect eigenvalues, and then at that of the worst one.
 import functools
 from typing import NamedTuple
 
-from hybrid._algorithms.dense import frobenius_norm, identities, nan_unless
+from hybrid._algorithms.dense import as_complex, frobenius_norm, identities, nan_unless
 from hybrid._algorithms.eig import EigResult
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled
-from hybrid._algorithms.pencil import as_complex, as_pencil
+from hybrid._algorithms.pencil import as_pencil
 from hybrid._algorithms.pencil_eig import pencil_eig
 
 # A backward error of this many ε for each row of the pencil needs no further solve.

@@ -8,14 +8,15 @@ from typing import Any
 
 from hybrid._algorithms.dense import (
     adjoint,
+    as_complex,
     biased_exponents,
     frobenius_norm,
     identities,
     nan_unless,
+    of_one_batch,
 )
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled, differentiable
 from hybrid._algorithms.inputs import as_matrices, check_batches, integers_promoted, listed_shapes
-from hybrid._algorithms.pencil import as_complex, of_one_batch
 from hybrid._algorithms.riccati_equation import LoopForm, Riccati, hermitian_part, lyapunov_map
 from hybrid._algorithms.riccati_newton import Checked, refined
 from hybrid._algorithms.riccati_starts import by_doubling, by_ordered_qz

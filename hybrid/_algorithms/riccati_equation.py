@@ -7,10 +7,9 @@ error in k nor its derivative has a say to first order.
 
 from typing import NamedTuple
 
-from hybrid._algorithms.dense import adjoint, exponent, frobenius_norm
+from hybrid._algorithms.dense import adjoint, exponent, frobenius_norm, of_one_batch
 from hybrid._algorithms.front_end import Array, FrontEnd
 from hybrid._algorithms.lyapunov import adjoint_form, stein_on_form
-from hybrid._algorithms.pencil import of_one_batch
 from hybrid._algorithms.schur import schur_form
 
 

@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from hybrid._algorithms.dense import adjoint, column_dots, frobenius_norm, identities
+from hybrid._algorithms.dense import adjoint, as_complex, column_dots, frobenius_norm, identities
 from hybrid._algorithms.front_end import Array, FrontEnd
-from hybrid._algorithms.pencil import as_complex
 from hybrid._algorithms.riccati_equation import LoopForm, Riccati, hermitian_part
 from hybrid._algorithms.schur import eigenvalues_of
 
