@@ -24,10 +24,12 @@
 //   lane(), warp(), warps()    int; thread() = warp()·kLanes + lane(), and warps() ≤ kMaxWarps
 //   index(), count()           Index: this block, and the blocks in the grid
 //   sync(), sync_warp()        barriers that order shared and device memory
+//   sync_apart()               sync(), but if kWarpsMayPart, warps may call it in different places
 //   sync_grid()                the same for all blocks; in persistent kernels only
 //   shuffle(value, lane)       another lane's value, for a 4- or 8-byte arithmetic type
 //   shuffle_xor(value, mask)   the value of lane() ^ mask
 //   atomic_add(int*, int), atomic_max(int*, int)   relaxed, in device memory; return the old value
+//   load_relaxed(p), store_relaxed(p, value)       of a std::uint64_t that other blocks use too
 //   shared()                   char*, aligned to 16: kReservedShared + Grid::shared_bytes bytes
 #pragma once
 

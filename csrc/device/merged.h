@@ -21,6 +21,10 @@ struct MergedParts {
   const K& kernel_on_host(int part) const {
     return *reinterpret_cast<const K*>(on_host + Index(part) * stride + sizeof(PartHeader));
   }
+  template <class K>
+  HYBRID_INLINE const K& kernel_on_device(int part) const {
+    return *reinterpret_cast<const K*>(on_device + Index(part) * stride + sizeof(PartHeader));
+  }
 };
 
 // A block that sees only its part's share of the grid. Parts with several blocks meet in the whole
@@ -53,7 +57,7 @@ struct Merged {
     const int index = int(number % each);
     const int count = int(reinterpret_cast<const PartHeader*>(part)->blocks);
     const std::conditional_t<kIsCopied, const K, const K&> kernel =
-        *reinterpret_cast<const K*>(part + sizeof(PartHeader));
+        parts.kernel_on_device<K>(number / each);
     PartBlock<Block> own(block, index, count);
     if (index < count) kernel(own);
   }

@@ -200,7 +200,11 @@ template <class R>
 HYBRID_INLINE R reciprocal_sqrt(R x) {
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(R) == 8) {
-    return ::rsqrt(x);
+    // A step of third order, without the library's branch for the other cases.
+    R rough;
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(x));
+    const R error = ::fma(-x, rough * rough, 1.0);
+    return ::fma(::fma(error, 0.375, 0.5), error * rough, rough);
   } else {
     // The instruction is good to two, and a step of Newton's costs less than a root and a quotient.
     const R rough = ::rsqrtf(x);

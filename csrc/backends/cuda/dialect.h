@@ -10,7 +10,16 @@ namespace hybrid::gpu {
 struct Warp {
   static constexpr int kLanes = 32;
   static constexpr unsigned kAllLanes = 0xffffffff;
+  static constexpr bool kWarpsMayPart = true;
 
+  // A kernel may have been launched early (see vendor.h), and lets the next one be.
+  HYBRID_KERNEL Warp() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory");
+#endif
+  }
+
+  HYBRID_KERNEL void sync_apart() const { asm volatile("bar.sync 1;" : : : "memory"); }
   HYBRID_KERNEL void sync_warp() const { __syncwarp(); }
   template <class T>
   HYBRID_KERNEL T shuffle(T value, int lane) const {
@@ -19,6 +28,15 @@ struct Warp {
   template <class T>
   HYBRID_KERNEL T shuffle_xor(T value, int mask) const {
     return __shfl_xor_sync(kAllLanes, value, mask);
+  }
+
+  HYBRID_KERNEL std::uint64_t load_relaxed(const std::uint64_t* word) const {
+    std::uint64_t value;
+    asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(value) : "l"(word));
+    return value;
+  }
+  HYBRID_KERNEL void store_relaxed(std::uint64_t* word, std::uint64_t value) const {
+    asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" : : "l"(word), "l"(value));
   }
 };
 

@@ -22,6 +22,22 @@ inline cudaError_t allocate_pinned(void** pointer, std::size_t bytes) {
 }
 inline cudaError_t release_pinned(void* pointer) { return cudaFreeHost(pointer); }
 
+// Whether a kernel has been compiled to wait for the one before it by itself.
+inline bool may_launch_early(const void* entry) {
+  cudaFuncAttributes attributes;
+  return cudaFuncGetAttributes(&attributes, entry) == cudaSuccess && attributes.ptxVersion >= 90;
+}
+
+// An `early` kernel's blocks take their places while the one before it still runs.
+inline cudaError_t launch_kernel(const void* entry, dim3 blocks, dim3 threads, void** parameters,
+                                 unsigned shared, cudaStream_t stream, bool early) {
+  cudaLaunchAttribute attribute{};
+  attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{blocks, threads, shared, stream, &attribute, early};
+  return cudaLaunchKernelExC(&config, entry, parameters);
+}
+
 #if CUDART_VERSION >= 13000
 inline cudaError_t find_device_of(cudaStream_t stream, int* ordinal) {
   return cudaStreamGetDevice(stream, ordinal);

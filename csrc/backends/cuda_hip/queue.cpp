@@ -134,7 +134,11 @@ void StreamQueue::launch_entry(const void* entry, const Grid& grid, int threads,
     HYBRID_GPU_CALL(LaunchCooperativeKernel, entry, blocks, dim3(threads), parameters, shared,
                     stream_);
   } else {
-    HYBRID_GPU_CALL(LaunchKernel, entry, blocks, dim3(threads), parameters, shared, stream_);
+    if (!may_launch_early_) may_launch_early_ = may_launch_early(entry);
+    // A large grid that waits would keep the other queue's work off the device.
+    const bool early = *may_launch_early_ && grid.blocks <= 2 * limits_.max_resident;
+    check(launch_kernel(entry, blocks, dim3(threads), parameters, shared, stream_, early),
+          HYBRID_GPU_PREFIX "LaunchKernel");
   }
 }
 

@@ -56,6 +56,8 @@ class StreamQueue final : public Queue {
   Stream own_stream_, stream_;
   std::unique_ptr<Blas> blas_;
   std::optional<Stream> blas_stream_;
+  // The same for all of a library's kernels.
+  std::optional<bool> may_launch_early_;
   std::unordered_set<const void*> entries_with_all_shared_memory_;
 };
 

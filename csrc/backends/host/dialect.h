@@ -8,6 +8,7 @@ namespace hybrid {
 
 struct HostBlock {
   static constexpr int kLanes = 1;
+  static constexpr bool kWarpsMayPart = false;
   Index block_index, block_count;
   char* shared_memory;
 
@@ -21,6 +22,7 @@ struct HostBlock {
   char* shared() const { return shared_memory; }
 
   static void sync() {}
+  static void sync_apart() {}
   static void sync_warp() {}
   static void sync_grid() {}
   template <class V>
@@ -41,6 +43,12 @@ struct HostBlock {
                                                        __ATOMIC_RELAXED)) {
     }
     return old;
+  }
+  static std::uint64_t load_relaxed(const std::uint64_t* word) {
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+  }
+  static void store_relaxed(std::uint64_t* word, std::uint64_t value) {
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
   }
 };
 

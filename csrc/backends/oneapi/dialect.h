@@ -10,6 +10,7 @@ namespace oneapi {
 class Block {
  public:
   static constexpr int kLanes = kSubGroupSize;
+  static constexpr bool kWarpsMayPart = false;
 
   Block(sycl::nd_item<1> item, char* shared, GridBarrier* barrier)
       : item_(item), shared_(shared), barrier_(barrier) {}
@@ -24,6 +25,7 @@ class Block {
   char* shared() const { return shared_; }
 
   void sync() const { sycl::group_barrier(item_.get_group()); }
+  void sync_apart() const { sync(); }
   void sync_warp() const { sycl::group_barrier(item_.get_sub_group()); }
 
   // By a counter, since the root group's barrier does not wait for other groups on the CPU device.
@@ -52,6 +54,12 @@ class Block {
 
   int atomic_add(int* target, int value) const { return Atomic<int>(*target).fetch_add(value); }
   int atomic_max(int* target, int value) const { return Atomic<int>(*target).fetch_max(value); }
+  std::uint64_t load_relaxed(std::uint64_t* word) const {
+    return Atomic<std::uint64_t>(*word).load();
+  }
+  void store_relaxed(std::uint64_t* word, std::uint64_t value) const {
+    Atomic<std::uint64_t>(*word).store(value);
+  }
 
  private:
   template <class T>

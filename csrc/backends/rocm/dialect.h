@@ -22,6 +22,10 @@ struct Warp {
     if (__builtin_amdgcn_wavefrontsize() != kLanes) __builtin_trap();
   }
 
+  // The hardware's barrier counts wavefronts, wherever they are.
+  static constexpr bool kWarpsMayPart = true;
+  HYBRID_KERNEL void sync_apart() const { __syncthreads(); }
+
   // A wavefront runs in lockstep, so only its memory accesses need ordering.
   HYBRID_KERNEL void sync_warp() const {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
@@ -35,6 +39,13 @@ struct Warp {
   template <class T>
   HYBRID_KERNEL T shuffle_xor(T value, int mask) const {
     return __shfl_xor(value, mask, kLanes);
+  }
+
+  HYBRID_KERNEL std::uint64_t load_relaxed(const std::uint64_t* word) const {
+    return __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+  HYBRID_KERNEL void store_relaxed(std::uint64_t* word, std::uint64_t value) const {
+    __hip_atomic_store(word, value, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
   }
 };
 

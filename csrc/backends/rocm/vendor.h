@@ -23,6 +23,12 @@ inline hipError_t allocate_pinned(void** pointer, std::size_t bytes) {
 }
 inline hipError_t release_pinned(void* pointer) { return hipHostFree(pointer); }
 
+inline bool may_launch_early(const void*) { return false; }
+inline hipError_t launch_kernel(const void* entry, dim3 blocks, dim3 threads, void** parameters,
+                                unsigned shared, hipStream_t stream, bool) {
+  return hipLaunchKernel(entry, blocks, threads, parameters, shared, stream);
+}
+
 inline hipError_t find_device_of(hipStream_t stream, int* ordinal) {
   return hipStreamGetDevice(stream, ordinal);
 }

@@ -1,14 +1,15 @@
 // A kernel that tries every operation of a Block. tests/runtime runs it in the built libraries.
 #pragma once
 
-#include "kernels/common/block.h"
+#include "kernels/common/mailboxes.h"
 
 namespace hybrid {
 
 struct ProbeReport {
   int threads, last_thread;
   // How many threads saw each part of the dialect fail.
-  int wrong_ids, wrong_shuffles, wrong_shared, wrong_grid_barrier, wrong_subnormals, wrong_math;
+  int wrong_ids, wrong_shuffles, wrong_shared, wrong_grid_barrier, wrong_letters;
+  int wrong_subnormals, wrong_math;
 };
 
 template <class T>
@@ -19,6 +20,7 @@ struct Probe {
   int shared_values;    // at least one for each thread in a block
   int grid_rounds;      // zero unless the grid is persistent
   Real<T> subnormal;
+  Mailboxes<T> boxes;  // one for each block
 
   static HYBRID_INLINE T label(Index i) { return from_parts<T>(i % 4093, i % 7); }
 
@@ -34,6 +36,7 @@ struct Probe {
     expect(shuffles_work(block), report->wrong_shuffles);
     expect(shared_memory_works(block), report->wrong_shared);
     expect(grid_barrier_works(block, id), report->wrong_grid_barrier);
+    expect(letters_arrive(block), report->wrong_letters);
     expect(subnormal * kLargest<T> > 0 && subnormal / 2 * kLargest<T> > 0,
            report->wrong_subnormals);
     // Under a branch that divides the warp, for which a compiler needs other library functions.
@@ -80,11 +83,18 @@ struct Probe {
     block.sync_warp();
     const int opposite = block.thread() ^ (Block::kLanes - 1);
     right &= values[opposite] == label(opposite + block.index());
-    block.sync();
-    for (int i = shared_values - 1 - block.thread(); i >= 0; i -= block.threads()) {
-      right &= values[i] == label(i + block.index());
+    const auto all_arrived = [&] {
+      for (int i = shared_values - 1 - block.thread(); i >= 0; i -= block.threads()) {
+        if (values[i] != label(i + block.index())) return false;
+      }
+      return true;
+    };
+    if (Block::kWarpsMayPart && block.warp() % 2 == 1) {
+      block.sync_apart();
+      return right && all_arrived();
     }
-    return right;
+    block.sync_apart();
+    return all_arrived() && right;
   }
 
   template <class Block>
@@ -97,6 +107,18 @@ struct Probe {
       right &= of_thread[opposite] == label(opposite + round);
       block.sync_grid();
     }
+    return right;
+  }
+
+  template <class Block>
+  HYBRID_KERNEL bool letters_arrive(Block& block) const {
+    if (grid_rounds == 0) return true;
+    const int own = int(block.index());
+    if (block.thread() == 0) boxes.post(block, own, 1, label(own + 1));
+    block.sync();
+    bool right = true;
+    boxes.receive(block, block.thread(), int(block.count()), block.threads(), 1,
+                  [&](int box, T value) { right &= value == label(box + 1); });
     return right;
   }
 };

@@ -217,8 +217,13 @@ void check_probe(Device& device, Queue& queue, const Grid& grid) {
   const int threads = min(round_up(grid.threads, limits.lanes), limits.max_threads);
   const Buffer report(device, queue, std::vector<ProbeReport>(1));
   const Buffer of_thread(device, queue, std::vector<T>(grid.blocks * threads));
-  const Probe<T> probe{report.data(), of_thread.data(), int(grid.shared_bytes / sizeof(T)),
-                       grid.persistent ? 20 : 0, kSmallestNormal<T> / 4};
+  const Buffer words(device, queue, std::vector<std::uint64_t>(grid.blocks * Mailboxes<T>::kWords));
+  const Probe<T> probe{report.data(),
+                       of_thread.data(),
+                       int(grid.shared_bytes / sizeof(T)),
+                       grid.persistent ? 20 : 0,
+                       kSmallestNormal<T> / 4,
+                       {{words.data(), int(grid.blocks)}}};
   queue.launch(kernel_name<Probe<T>>(), grid, &probe);
 
   const ProbeReport seen = report.read()[0];
@@ -227,6 +232,7 @@ void check_probe(Device& device, Queue& queue, const Grid& grid) {
   EXPECT(seen.wrong_shuffles == 0);
   EXPECT(seen.wrong_shared == 0);
   EXPECT(seen.wrong_grid_barrier == 0);
+  EXPECT(seen.wrong_letters == 0);
   EXPECT(seen.wrong_subnormals == 0);
   EXPECT(seen.wrong_math == 0);
 }
