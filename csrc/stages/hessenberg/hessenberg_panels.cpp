@@ -5,6 +5,7 @@
 
 #include "cpu_lapack/blas.h"
 #include "cpu_lapack/lapack.h"
+#include "kernels/common/fill.h"
 #include "kernels/schur/hessenberg_panel.h"
 
 namespace hybrid {
@@ -88,32 +89,52 @@ template <class T>
 class ResidentPanels final : public PanelReducer<T> {
  public:
   ResidentPanels(Session& session, Index rows, Index width)
-      : limits_(session.limits()),
-        column_(session.device_matrix<T>(rows)),
-        partial_sums_(session.device_matrix<T>(most_blocks(rows), 2 * width)),
-        partial_squares_(session.device_matrix<SquareSum<Real<T>>>(most_blocks(rows))) {}
+      : limits_(session.limits()), column_(session.device_matrix<T>(rows + width)) {
+    // A lone block posts nothing.
+    const Index blocks = most_blocks(rows);
+    if (blocks == 1) return;
+    const Index sums = GridSums<T>::boxes_for(width + 1, blocks);
+    const auto words = session.device_matrix<std::uint64_t>(rows + 2 * sums, Mailboxes<T>::kWords);
+    launch(session.queue(), set_to_zero(dense(reinterpret_cast<T*>(words.data), 2 * words.rows)));
+    const auto boxes_from = [&](Index first) {
+      return Mailboxes<T>{{&words(first, 0), narrow<int>(words.stride)}};
+    };
+    column_boxes_ = boxes_from(0);
+    projections_ = {boxes_from(rows)};
+    overlaps_ = {boxes_from(rows + sums)};
+  }
 
   void reduce(Queue& queue, Matrix<T> a, PanelFactors<T> factors) override {
     constexpr Index kSector = 32 / sizeof(T);
     const int lead = int(reinterpret_cast<std::uintptr_t>(a.data) / sizeof(T) % kLeastRows);
     const Index rows_per_block =
         max(round_up(ceil_div(a.rows + lead, limits_.max_resident), kSector), kLeastRows);
-    ReducePanel<T> kernel{
-        a,     int(factors.width), factors.all,   narrow<int>(rows_per_block), lead,
-        false, column_.data,       partial_sums_, partial_squares_.data};
-    kernel.factors_fit_shared =
-        kernel.fixed_shared_bytes() + kernel.factor_bytes() <= limits_.shared_bytes;
+    ReducePanel<T> kernel{a,
+                          int(factors.width),
+                          factors.all,
+                          narrow<int>(rows_per_block),
+                          lead,
+                          false,
+                          column_.data,
+                          column_boxes_,
+                          projections_,
+                          overlaps_,
+                          next_stamp_};
+    kernel.fits_shared = kernel.shared_bytes(true) <= limits_.shared_bytes;
+    next_stamp_ += std::uint32_t(factors.width);
     launch(queue, kernel);
   }
 
  private:
-  // With fewer rows each, more blocks only make the barriers and the sums slower.
+  // With fewer rows each, more blocks only make the sums slower.
   static constexpr Index kLeastRows = 16;
   Index most_blocks(Index rows) const { return min(rows / kLeastRows + 2, limits_.max_resident); }
 
   Limits limits_;
-  Matrix<T> column_, partial_sums_;
-  Matrix<SquareSum<Real<T>>> partial_squares_;
+  Matrix<T> column_;
+  Mailboxes<T> column_boxes_{};
+  GridSums<T> projections_{}, overlaps_{};
+  std::uint32_t next_stamp_ = 1;
 };
 
 }  // namespace
