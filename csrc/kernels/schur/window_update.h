@@ -57,6 +57,12 @@ struct UpdateWindows {
     for (Index i = 0; i < transforms.count; ++i) size = max(size, windows[i].size);
     return size;
   }
+  Index line_count() const {
+    Index count = 0;
+    for (Index i = 0; i < transforms.count; ++i)
+      count += max(columns_of(windows[i]).size(), 0) + rows_of(windows[i]).size();
+    return count;
+  }
   // A block takes one window's strip of `width` lines, which may be empty.
   HYBRID_INLINE Index left_strips(int width) const {
     return ceil_div(left.cols - first_column, width);

@@ -1,189 +1,213 @@
-// UpdateWindows on the double-precision tensor cores. Single precision is widened to use them too.
+// UpdateWindows on the tensor cores.
 //
-// A warp holds its lines in registers, so it can overwrite them with no copy in shared memory.
+// Each warp keeps a few columns of the transform in registers, and the lines stream past them
+// through shared memory. So a block can take few lines, where a launch's time is all latency, or
+// many, where it is all traffic. A line's bits are the same either way.
 #pragma once
+
+#include "backends/cuda/tensor_cores.h"
 
 namespace hybrid {
 namespace gpu {
 
-// A 16×8 product. A lane holds rows g and g + 8, and columns 2t and 2t + 1, for g = lane / 4 and
-// t = lane % 4.
-struct ProductTile {
-  double upper[2] = {}, lower[2] = {};
+// One block's lines, for a window of at most kSize rows. They are columns if kFromLeft.
+template <class T, int kSize, bool kFromLeft>
+class StreamedLines {
+  using Product = ScalarTile<T>;
 
-  // Adds a 16×4 times a 4×8 matrix, of which a lane holds entries (g, t), (g + 8, t) and (t, g).
-  HYBRID_KERNEL void add([[maybe_unused]] double a_upper, [[maybe_unused]] double a_lower,
-                         [[maybe_unused]] double b) {
-#if __CUDA_ARCH__ >= 900
-    asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, "
-        "{%0,%1,%2,%3};"
-        : "+d"(upper[0]), "+d"(upper[1]), "+d"(lower[0]), "+d"(lower[1])
-        : "d"(a_upper), "d"(a_lower), "d"(b));
-#elif __CUDA_ARCH__ >= 800
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+d"(upper[0]), "+d"(upper[1])
-        : "d"(a_upper), "d"(b));
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+d"(lower[0]), "+d"(lower[1])
-        : "d"(a_lower), "d"(b));
-#else
-    __trap();
-#endif
-  }
-};
+ public:
+  static constexpr int kThreads = kSize / Product::kRows * 32;
+  // The lines of a strip, and the strips that are on their way.
+  static constexpr int kLines = Product::kRows, kStages = 4;
+  // These are free of bank conflicts.
+  static constexpr int kLineStride = kFromLeft ? kSize + 4 : 1;
+  static constexpr int kEntryStride = kFromLeft ? 1 : kLines + 32 / sizeof(T);
+  static constexpr int kStageEntries = kFromLeft ? kLines * kLineStride : kSize * kEntryStride;
 
-// For windows of at most kSize rows. A tile's upper and lower rows are two sets of real lines, or
-// the two parts of one set of complex ones.
-template <class T, int kSize>
-struct UpdateOnTensorCores {
-  using Wide = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
-  static constexpr int kBlockThreads = 256;
-  // Twice the threads as a bound leaves registers for two blocks on a multiprocessor.
-  static constexpr int kThreads = kSize <= 64 ? 2 * kBlockThreads : kBlockThreads;
-  static constexpr int kLinesPerWarp = kIsComplex<T> ? 8 : 16;
-  static constexpr int kLinesPerBlock = kBlockThreads / 32 * kLinesPerWarp;
-  static constexpr int kStride = kSize + 4;  // free of bank conflicts
-  static constexpr int kTilesAtOnce = kIsComplex<T> ? 2 : 4;
-  UpdateWindows<T> update;
+  HYBRID_KERNEL StreamedLines(Block& block, Lines<T> lines)
+      : block_(block),
+        lines_(lines),
+        stages_(SharedMemory(block).take<T>(0)),
+        g_(block.lane() / 4),
+        t_(block.lane() % 4),
+        column_(block.warp() * Product::kRows + g_) {}
 
-  Grid grid() const {
-    return {update.block_count(kLinesPerBlock), kBlockThreads,
-            shared_bytes_for<Wide>(kStride * kSize)};
-  }
-
-  template <class Block>
-  HYBRID_KERNEL void operator()(Block& block) const {
-    const Lines<T> lines = update.lines_of(block.index(), kLinesPerBlock);
-    if (lines.count <= 0) return;
-    const Tile<Wide> u{SharedMemory(block).take<Wide>(0), kStride};
-    const int g = block.lane() / 4, t = block.lane() % 4;
-    const int line = block.warp() * kLinesPerWarp + g;
-
-    Real<T> upper[kSize / 4], lower[kSize / 4];
-    HYBRID_UNROLL
-    for (int step = 0; step < kSize / 4; ++step) {
-      const int k = 4 * step + t;
-      const T first = line < lines.count && k < lines.size ? lines(line, k) : T(0);
-      upper[step] = real(first);
-      if constexpr (kIsComplex<T>) {
-        lower[step] = imag(first);
-      } else {
-        lower[step] = line + 8 < lines.count && k < lines.size ? lines(line + 8, k) : T(0);
-      }
-    }
-    load_transform(block, update.transforms[update.window_of(block.index())], lines.size,
-                   lines.conjugate, u);
-    block.sync();
-    if (block.warp() * kLinesPerWarp >= lines.count) return;
-
+  HYBRID_KERNEL void multiply(Matrix<const T> u) {
     HYBRID_NO_UNROLL
-    for (int first = 0; first < lines.size; first += 8 * kTilesAtOnce) {
-      ProductTile by_real[kTilesAtOnce], by_imag[kTilesAtOnce];
-      HYBRID_UNROLL
-      for (int step = 0; step < kSize / 4; ++step) {
-        HYBRID_UNROLL
-        for (int tile = 0; tile < kTilesAtOnce; ++tile) {
-          const Wide b = u(4 * step + t, first + 8 * tile + g);
-          by_real[tile].add(upper[step], lower[step], real(b));
-          if constexpr (kIsComplex<T>) by_imag[tile].add(upper[step], lower[step], imag(b));
-        }
-      }
-      HYBRID_UNROLL
-      for (int tile = 0; tile < kTilesAtOnce; ++tile)
-        store(by_real[tile], by_imag[tile], lines, line, first + 8 * tile + t);
+    for (int strip = 0; strip < kStages - 1; ++strip) fetch(strip);
+    load_transform(u);
+    HYBRID_NO_UNROLL
+    for (int strip = 0; strip * kLines < lines_.count; ++strip) {
+      __pipeline_wait_prior(kStages - 2);
+      block_.sync();
+      fetch(strip + kStages - 1);
+      multiply(strip);
     }
   }
 
  private:
-  // Shuffles each tile's columns, so that a lane's results are entries t and t + 4, and four lanes
-  // store adjacent ones.
-  HYBRID_KERNEL static void load_transform(Block& block, Matrix<const T> from, int size,
-                                           bool conjugate, Tile<Wide> u) {
-    constexpr int kLoads = kSize * kSize / kBlockThreads / (kSize > 64 || kIsComplex<T> ? 2 : 1);
-    for (int first = block.thread(); first < kSize * kSize; first += kLoads * kBlockThreads) {
-      T entries[kLoads];
+  // The transform is banded, and smaller than kSize. Zeros are skipped in runs of this many steps.
+  static constexpr int kSteps = kSize / 4, kRun = 4;
+
+  HYBRID_KERNEL T* stage(int strip) const { return stages_ + strip % kStages * kStageEntries; }
+  HYBRID_KERNEL T* address(int line, int entry) const {
+    return lines_.data +
+           (kFromLeft ? entry + line * lines_.line_stride : line + entry * lines_.entry_stride);
+  }
+
+  HYBRID_KERNEL void fetch(int strip) const {
+    constexpr int kAdjacent = kFromLeft ? kSize : kLines, kAtOnce = kThreads / kAdjacent;
+    const int near = block_.thread() % kAdjacent, far = block_.thread() / kAdjacent;
+    const int line = kFromLeft ? far : near, entry = kFromLeft ? near : far;
+    const int count = lines_.count - strip * kLines;
+    if (count > 0) {
+      const T* from = address(strip * kLines + line, entry);
+      T* const to = stage(strip) + line * kLineStride + entry * kEntryStride;
       HYBRID_UNROLL
-      for (int l = 0; l < kLoads; ++l) {
-        const int i = (first + l * kBlockThreads) % kSize, j = (first + l * kBlockThreads) / kSize;
-        entries[l] = i < size && j < size ? from.data[i + j * int(from.stride)] : T(0);
+      for (int i = 0; i < kSize * kLines / kAdjacent; i += kAtOnce) {
+        copy_or_clear(
+            to + i * (kFromLeft ? kLineStride : kEntryStride), from,
+            line + (kFromLeft ? i : 0) < count && entry + (kFromLeft ? 0 : i) < lines_.size);
+        from += kAtOnce * (kFromLeft ? lines_.line_stride : lines_.entry_stride);
       }
+    }
+    __pipeline_commit();
+  }
+
+  HYBRID_KERNEL void load_transform(Matrix<const T> u) {
+    const T* const columns[] = {&u(t_, column_), &u(t_, column_ + 8)};
+    HYBRID_UNROLL
+    for (int step = 0; step < kSteps; ++step) {
+      factors_[step] = Product::left_of([&](int half) {
+        const bool inside = 4 * step + t_ < lines_.size && column_ + 8 * half < lines_.size;
+        return inside ? columns[half][4 * step] : T(0);
+      });
+    }
+    HYBRID_UNROLL
+    for (int run = 0; run < kSteps / kRun; ++run) {
+      bool any = false;
       HYBRID_UNROLL
-      for (int l = 0; l < kLoads; ++l) {
-        const int i = (first + l * kBlockThreads) % kSize, j = (first + l * kBlockThreads) / kSize;
-        u(i, j / 8 * 8 + j % 4 * 2 + j / 4 % 2) =
-            from_parts<Wide>(real(entries[l]), conjugate ? -imag(entries[l]) : imag(entries[l]));
+      for (int step = run * kRun; step < (run + 1) * kRun; ++step)
+        any |= factors_[step].upper != 0 || factors_[step].lower != 0;
+      runs_ |= (__any_sync(Block::kAllLanes, any) != 0) << run;
+    }
+  }
+
+  // The tiles' lines are shuffled, so that a lane's results are in lines t and t + 4.
+  HYBRID_KERNEL void multiply(int strip) const {
+    constexpr int kTiles = kLines / 8;
+    const T* const own = stage(strip) + (g_ / 2 + g_ % 2 * 4) * kLineStride + t_ * kEntryStride;
+    Product products[kTiles];
+    HYBRID_UNROLL
+    for (int run = 0; run < kSteps / kRun; ++run) {
+      if (!(runs_ >> run & 1)) continue;
+      HYBRID_UNROLL
+      for (int step = run * kRun; step < (run + 1) * kRun; ++step) {
+        HYBRID_UNROLL
+        for (int tile = 0; tile < kTiles; ++tile)
+          products[tile].add(factors_[step], own[8 * tile * kLineStride + 4 * step * kEntryStride]);
+      }
+    }
+    const int first = strip * kLines + t_;
+    T* const corner = address(first, column_);
+    HYBRID_UNROLL
+    for (int line = 0; line < kLines; line += 4) {
+      HYBRID_UNROLL
+      for (int entry = 0; entry < Product::kRows; entry += 8) {
+        if (first + line < lines_.count && column_ + entry < lines_.size)
+          corner[address(line, entry) - lines_.data] =
+              products[line / 8](entry / 8, line / 4 % 2, kFromLeft);
       }
     }
   }
 
-  HYBRID_KERNEL static void store(const ProductTile& by_real, const ProductTile& by_imag,
-                                  Lines<T> lines, int line, int first) {
-    using R = Real<T>;
-    HYBRID_UNROLL
-    for (int e = 0; e < 2; ++e) {
-      if (first + 4 * e >= lines.size || line >= lines.count) continue;
-      if constexpr (kIsComplex<T>) {
-        lines(line, first + 4 * e) = {R(by_real.upper[e] - by_imag.lower[e]),
-                                      R(by_real.lower[e] + by_imag.upper[e])};
-      } else {
-        lines(line, first + 4 * e) = R(by_real.upper[e]);
-        if (line + 8 < lines.count) lines(line + 8, first + 4 * e) = R(by_real.lower[e]);
-      }
+  Block& block_;
+  const Lines<T> lines_;
+  T* const stages_;
+  const int g_, t_, column_;
+  typename Product::Left factors_[kSteps];
+  unsigned runs_ = 0;
+};
+
+// `Updates` is an UpdateWindows or its merged parts. Each has `blocks_each` blocks of `span` lines.
+template <class T, int kSize, class Updates>
+struct UpdateOnTensorCores {
+  using Left = StreamedLines<T, kSize, true>;
+  using Right = StreamedLines<T, kSize, false>;
+  // A larger bound than the block leaves registers for several on a multiprocessor.
+  static constexpr int kThreads = kSize <= 64 ? 512 : 384;
+  Updates updates;
+  int span, blocks_each;
+
+  Grid grid(int parts) const {
+    return {Index(parts) * blocks_each, Left::kThreads,
+            shared_bytes_for<T>(Left::kStages * max(Left::kStageEntries, Right::kStageEntries))};
+  }
+
+  HYBRID_KERNEL void operator()(Block& block) const {
+    if constexpr (std::is_same_v<Updates, MergedParts>) {
+      const unsigned number = unsigned(block.index());
+      run(block, updates.template kernel_on_device<UpdateWindows<T>>(number / blocks_each),
+          number % blocks_each);
+    } else {
+      run(block, updates, block.index());
     }
+  }
+
+ private:
+  HYBRID_KERNEL void run(Block& block, const UpdateWindows<T>& update, Index index) const {
+    const Lines<T> lines = update.lines_of(index, span);
+    if (lines.count <= 0) return;
+    const Matrix<const T> u = update.transforms[update.window_of(index)];
+    lines.conjugate ? Left(block, lines).multiply(u) : Right(block, lines).multiply(u);
   }
 };
 
-// Only the data-centre chips have fast ones, and only code built for 8.0 or later can use them.
-template <class K>
-bool has_fast_tensor_cores(const Properties& properties) {
-  if (properties.major < 8 || properties.major > 10 || properties.minor != 0) return false;
-  static const bool compiled = [] {
-    cudaFuncAttributes attributes;
-    HYBRID_GPU_CALL(FuncGetAttributes, &attributes, entry<K>);
-    return attributes.ptxVersion >= 80;
-  }();
-  return compiled;
+// update_of(i) is one of the `parts` that `updates` holds.
+template <class T, class Updates, class UpdateOf>
+void update_on_tensor_cores(hybrid::Queue& queue, const Updates& updates, int parts,
+                            UpdateOf update_of) {
+  // Each block loads the transform, but one with many lines keeps more urgent work waiting.
+  constexpr int kMostSpan = 128, kBlocksPerMultiprocessor = 2;
+  constexpr int kStrip = StreamedLines<T, 64, true>::kLines;
+  Index lines = 0, blocks_each = 0;
+  int size = 0;
+  for (int i = 0; i < parts; ++i)
+    lines += update_of(i).line_count(), size = max(size, update_of(i).largest_window());
+  const int blocks =
+      kBlocksPerMultiprocessor * static_cast<StreamQueue&>(queue).limits().max_resident;
+  const int span = int(min(round_up(lines / blocks + 1, kStrip), kMostSpan));
+  for (int i = 0; i < parts; ++i) blocks_each = max(blocks_each, update_of(i).block_count(span));
+
+  const auto run = [&](const auto& kernel) { run_kernel(queue, kernel.grid(parts), kernel); };
+  if (size <= 64) {
+    run(UpdateOnTensorCores<T, 64, Updates>{updates, span, int(blocks_each)});
+  } else {
+    run(UpdateOnTensorCores<T, 96, Updates>{updates, span, int(blocks_each)});
+  }
 }
 
-// Merged parts are read as Ks, which hold an UpdateWindows and nothing else.
-template <class K>
-void run_merged(Queue& queue, MergedParts parts) {
-  Grid grid{0};
-  for (int part = 0; part < parts.count; ++part) {
-    const Grid own = parts.kernel_on_host<K>(part).grid();
-    if (own.blocks > grid.blocks) grid = own;
-  }
-  parts.blocks_each = int(grid.blocks);
-  grid.blocks *= parts.count;
-  run_kernel(queue, grid, Merged<K>{parts});
+template <class T>
+bool updates_on_tensor_cores(hybrid::Queue& queue) {
+  return has_fast_tensor_cores<UpdateOnTensorCores<T, 64, UpdateWindows<T>>>(queue);
 }
 
 }  // namespace gpu
 
 template <class T>
 void run_kernel(Queue& queue, const Grid& grid, const UpdateWindows<T>& update) {
-  using Small = gpu::UpdateOnTensorCores<T, 64>;
-  using Large = gpu::UpdateOnTensorCores<T, 96>;
-  const auto run = [&](const auto& kernel) { run_kernel(queue, kernel.grid(), kernel); };
-  if (!gpu::has_fast_tensor_cores<Small>(static_cast<gpu::StreamQueue&>(queue).properties())) {
-    run_kernel<UpdateWindows<T>>(queue, grid, update);
-  } else if (update.largest_window() <= 64) {
-    run(Small{update});
-  } else {
-    run(Large{update});
-  }
+  if (!gpu::updates_on_tensor_cores<T>(queue))
+    return run_kernel<UpdateWindows<T>>(queue, grid, update);
+  gpu::update_on_tensor_cores<T>(queue, update, 1, [&](int) -> auto& { return update; });
 }
 
 template <class T>
 void run_kernel(Queue& queue, const Grid& grid, const Merged<UpdateWindows<T>>& merged) {
-  using Small = gpu::UpdateOnTensorCores<T, 64>;
-  if (!gpu::has_fast_tensor_cores<Small>(static_cast<gpu::StreamQueue&>(queue).properties())) {
-    run_kernel<Merged<UpdateWindows<T>>>(queue, grid, merged);
-  } else if (grid.shared_bytes <= UpdateWindows<T>::shared_bytes(64)) {
-    gpu::run_merged<Small>(queue, merged.parts);
-  } else {
-    gpu::run_merged<gpu::UpdateOnTensorCores<T, 96>>(queue, merged.parts);
-  }
+  if (!gpu::updates_on_tensor_cores<T>(queue))
+    return run_kernel<Merged<UpdateWindows<T>>>(queue, grid, merged);
+  gpu::update_on_tensor_cores<T>(queue, merged.parts, merged.parts.count, [&](int part) -> auto& {
+    return merged.parts.template kernel_on_host<UpdateWindows<T>>(part);
+  });
 }
 
 }  // namespace hybrid
