@@ -44,7 +44,7 @@ void chase(const Workspace<R>& w, Range rows, Index end, Bulge<R> bulge) {
     b0 = c1, b1 = c2, b2 = below - step.tau_v2 * sum;
 
     w.steps[k] = step;
-    transform_rows(h, step, k, {k + 2, end});
+    transform_rows(h, step, k, {k + 2, min(end, w.end_of(k + 2))});
     if (k > 0) h.set(k, k - 1, k > rows.begin ? beta : h(k, k - 1) * (1 - step.tau));
     h.set(k, k, diagonal);
     h.set(k, k + 1, upper);
@@ -72,7 +72,7 @@ void chase(const Workspace<Complex<R>>& w, Range rows, Index end, Bulge<Complex<
     a0 = b1, a1 = step.c * below;
 
     w.steps[k] = step;
-    transform_rows(h, step, k, {k + 1, end});
+    transform_rows(h, step, k, {k + 1, min(end, w.end_of(k + 1))});
     if (k > 0) h.set(k, k - 1, k > rows.begin ? beta : h(k, k - 1) * step.c);
     h.set(k, k, diagonal);
   }
@@ -137,6 +137,7 @@ void finish_columns(const Workspace<T>& w, Range rows, Index top) {
 template <class T>
 void sweep(const Workspace<T>& w, Range block, Range rows, ShiftPair<Real<T>> shifts) {
   chase(w, rows, w.has_basis() ? w.width : block.end, bulge_at(w.h, rows.begin, shifts));
+  w.band += Step<T>::kSpan - 1;
   finish_columns(w, rows, w.has_basis() ? 0 : block.begin);
 }
 

@@ -26,8 +26,10 @@ struct Workspace {
   Index width;  // and where it ends
   Scratch memory;
   Rows<T> h;
-  Rows<T> spare;     // kSpareRows rows as wide as h's
-  Step<T>* steps;    // those of one sweep, by row
+  Rows<T> spare;   // kSpareRows rows as wide as h's
+  Step<T>* steps;  // those of one sweep, by row
+  // Zᴴ is zero beyond this many diagonals above its own. Only sweeps keep count.
+  mutable Index band = 0;
   int exponent = 0;  // H is the caller's matrix times 2^exponent
 
   // Copies the Hessenberg matrix `source`, scaled up until it or `neighbour` has an entry of at
@@ -53,6 +55,8 @@ struct Workspace {
   }
 
   bool has_basis() const { return width > basis; }
+  // Where the nonzeros end in the rows up to `row`.
+  Index end_of(Index row) const { return basis + row + band + 1; }
   T unscaled(T x) const { return x * power_of_two<R>(-exponent); }
 
   // The first column of Zᴴ.
@@ -62,6 +66,7 @@ struct Workspace {
     for (Index i = 0; i < n; ++i) h.set(i, basis + i, T(kLift));
   }
   void load_basis(Matrix<T> z) const {
+    band = z.rows;
     for (Index j = 0; j < z.cols; ++j) {
       for (Index i = 0; i < z.rows; ++i) h.set(j, basis + i, conj(z(i, j)) * kLift);
     }
