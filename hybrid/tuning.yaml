@@ -27,15 +27,22 @@ rules:
   - {backend: cpu, operation: eig, max_size: 256, method: lapack}
   - {backend: cpu, operation: eig, method: panel}
 
-  # The QR iteration. A larger window costs the host more, and needs fewer sweeps of the device.
+  # The QR iteration. Where "panel" is asked for, each window costs several BLAS calls, so large
+  # windows pay.
   - backend: gpu
-    operation: &iteration [eig, hessenberg, schur]
-    min_size: 3072
-    method: resident
-    parameters: {panel_width: 64}
+    operation: &iteration [eig, hessenberg, schur, generalized_eig, qz]
+    method: panel
+    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}
+  # A larger deflation window costs the host more, and needs fewer sweeps of the device.
+  - {backend: gpu, operation: [eig, hessenberg, schur], min_size: 3072, method: resident, parameters: {panel_width: 64}}
   - backend: gpu
     operation: *iteration
-    dtypes: [float32, float64]
+    dtypes: float64
+    min_size: 3072
+    parameters: {deflation_window: 96, shifts: 64, chase_window: 96, chain_bulges: 16, overlap_ticks: 8}
+  - backend: gpu
+    operation: *iteration
+    dtypes: float32
     min_size: 3072
     parameters: &wide {deflation_window: 96, shifts: 60, overlap_ticks: 10}
   - {backend: gpu, operation: *iteration, min_size: 6144, parameters: *wide}
@@ -45,31 +52,51 @@ rules:
     dtypes: *complex
     max_size: 160
     min_batch: 8
-    parameters: &narrow {deflation_window: 24, shifts: 16}
-  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 320, min_batch: 24, parameters: *narrow}
+    parameters: &narrow {deflation_window: 24, shifts: 16, chase_window: 64, chain_bulges: 8, overlap_ticks: 4}
+  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 320, min_batch: 64, parameters: *narrow}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *complex
+    max_size: 320
+    parameters: {deflation_window: 32, shifts: 28, chase_window: 72, chain_bulges: 14, overlap_ticks: 3}
   - backend: gpu
     operation: *iteration
     dtypes: *complex
     max_size: 640
-    min_batch: 24
-    parameters: {deflation_window: 32, shifts: 24}
+    min_batch: 8
+    max_batch: 23
+    parameters: {deflation_window: 40, shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 4, batch_groups: 1}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *complex
+    max_size: 640
+    parameters: {deflation_window: 32, shifts: 24, chain_bulges: 12, overlap_ticks: 3}
   - backend: gpu
     operation: *iteration
     dtypes: *complex
     min_size: 768
     min_batch: 8
     parameters: {panel_width: 64, batch_gemm_size: 200}
-  - {backend: gpu, operation: *iteration, max_size: 320, min_batch: 128, parameters: {deflation_window: 32}}
+  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 1536, parameters: {deflation_window: 48}}
+  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 3071, parameters: {deflation_window: 56}}
+  - {backend: gpu, operation: *iteration, dtypes: complex128, min_size: 3072, parameters: &long {shifts: 48, chain_bulges: 12, overlap_ticks: 7}}
+  - {backend: gpu, operation: *iteration, dtypes: &real [float32, float64], max_size: 320, min_batch: 128, parameters: {deflation_window: 32}}
   - backend: gpu
     operation: *iteration
+    dtypes: *real
     max_size: 768
     min_batch: 8
     parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
+  # One chain with all the shifts leaves the matrix in a single tick.
+  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, max_batch: 7, parameters: {deflation_window: 40, chase_window: 80}}
+  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 768, max_batch: 7, parameters: {deflation_window: 48, overlap_ticks: 3}}
   - backend: gpu
     operation: *iteration
-    dtypes: *complex
-    max_size: 1536
-    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8, overlap_ticks: 4}
+    dtypes: *real
+    max_size: 1280
+    max_batch: 7
+    parameters: {deflation_window: 56, shifts: 32, chase_window: 96, chain_bulges: 16, overlap_ticks: 4}
+  - {backend: gpu, operation: *iteration, dtypes: *real, min_size: 1281, max_size: 3071, parameters: *long}
   - backend: cpu
     operation: *iteration
     min_size: 257
@@ -88,12 +115,6 @@ rules:
   - {backend: cpu, operation: *schur, max_size: 256, method: lapack}
   - {backend: cpu, operation: *schur, method: panel}
   - {backend: all, operation: [balance, on_cut], method: resident}
-
-  # Where "panel" is asked for, each window costs several BLAS calls, so large windows pay.
-  - backend: gpu
-    operation: *iteration
-    method: panel
-    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}
 
   # Pivoted QR. On the CPU, "lapack" gives each matrix one thread, and "panel" gives it all of them.
   - {backend: gpu, operation: &qr [pivoted_qr, truncated_qr, form_q], method: resident}
@@ -145,21 +166,8 @@ rules:
   - {backend: gpu, operation: *pencils, max_size: 128, method: lapack, parameters: {fused_size: 24}}
   - {backend: gpu, operation: *pencils, method: resident}
   - {backend: gpu, operation: *pencils, min_size: 3072, parameters: {panel_width: 64, reflector_block: 128}}
-  - {backend: gpu, operation: *pencils, dtypes: [float32, float64], min_size: 3072, parameters: *wide}
-  - {backend: gpu, operation: *pencils, min_size: 6144, parameters: *wide}
-  - {backend: gpu, operation: *pencils, dtypes: *complex, max_size: 320, min_batch: 24, parameters: *narrow}
-  - backend: gpu
-    operation: *pencils
-    max_size: 768
-    min_batch: 8
-    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
-  - backend: gpu
-    operation: *pencils
-    dtypes: *complex
-    max_size: 1536
-    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8, overlap_ticks: 4}
   - {backend: cpu, operation: *pencils, max_size: 256, method: lapack, parameters: {fused_size: 24}}
-  - {backend: cpu, operation: *pencils, method: panel, parameters: {deflation_window: 96, sweeps_in_flight: 4}}
+  - {backend: cpu, operation: *pencils, method: panel}
   - {backend: all, operation: triangular_stein, method: resident}
   - {backend: cuda, operation: [generalized_eig, qz], min_size: 192, offload: true}
   - {backend: cuda, operation: [generalized_eig, qz], min_size: 16, min_batch: 256, offload: true}

@@ -1,6 +1,7 @@
 // Where the bulge chains in flight are, and how they move. It never looks at the matrix or a clock.
 //
-// A sweep is a train of chains. In one tick, each chain with a free window ahead crosses it.
+// A sweep is a train of chains. In one tick, each chain with a free window ahead crosses it, and
+// one whose way is closed moves up to the obstacle.
 #pragma once
 
 #include <deque>
@@ -19,6 +20,7 @@ class ChainSchedule {
   // Queues a sweep that enters at row `top`, which is not below any chain.
   void add_sweep(Index top, Range shift_pairs);
   Index sweeps() const;
+  Index most_bulges() const { return bulges_; }
   // The first row that a chain touches, or `otherwise`.
   Index first_busy_row(Index otherwise) const;
   // How many ticks it takes a chain to cross this many rows, and a sweep to pass one row.
@@ -46,6 +48,8 @@ class ChainSchedule {
     Index end_row() const { return leading_row + 3; }
   };
 
+  // A dismissed chain's next window.
+  Range rows_to_leave(const Chain& chain, Range reserved, bool is_last) const;
   Index steps_per_tick() const { return window_ - kBulgeSpacing * bulges_ - 1; }
 
   Index window_, bulges_;

@@ -1,5 +1,8 @@
 #include "stages/qr_iteration/qr_iteration.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "cpu_lapack/window.h"
 #include "kernels/schur/adjoint.h"
 #include "kernels/schur/safeguards.h"
@@ -39,11 +42,10 @@ class MultishiftQr {
         deflation_size_(largest_fitting(session, min(wanted_window(), active.size()), kLeastWindow,
                                         UpdateWindows<T>::shared_bytes)),
         chase_size_(largest_fitting(session, settings_.chase_window, kLeastWindow,
-                                    [&](int size) {
-                                      return ChaseChains<T>::shared_bytes(
-                                          size, int(settings_.chain_bulges));
-                                    })),
-        schedule_(chase_size_, settings_.chain_bulges),
+                                    [](int size) { return ChaseLayout<T>{size}.bytes(); })),
+        schedule_(chase_size_, min(settings_.chain_bulges, settings_.shifts / 2)),
+        chase_threads_(ChaseChains<T>::threads_for(int(chase_size_), int(schedule_.most_bulges()),
+                                                   session.limits().lanes)),
         updater_(session, queue_, session.queue(), h, z, active.end,
                  min(max(deflation_size_, chase_size_), active.size())),
         shifts_(session.device_matrix<Pair>(settings_.shifts / 2, settings_.sweeps_in_flight + 1)),
@@ -73,7 +75,14 @@ class MultishiftQr {
     const Matrix<T> transform = dense(host_transform_.data, window.size(), window.size());
 
     schedule_.dismiss(stall_.wants_last_resort() ? 0 : sweeps_kept_, window.begin);
-    while (schedule_.has_dismissed_chains()) tick(window);
+    std::vector<Window> crossed;
+    while (schedule_.has_dismissed_chains()) {
+      updater_.apply(crossed, true);
+      crossed = chase(window);
+    }
+    // The last updates can follow the fetch if they all lie outside the window.
+    if (stall_.wants_last_resort() || (!crossed.empty() && crossed.front().begin > window.begin))
+      updater_.apply(std::exchange(crossed, {}), true);
     if (stall_.wants_last_resort()) {
       const Range block{block_top_, active_.end};
       launch(queue_, CutWeakestLink<T>{h_.block(block, block)});
@@ -81,7 +90,9 @@ class MultishiftQr {
     const Range searched{active_.begin, schedule_.first_busy_row(window.begin) + 1};
     launch(queue_, FetchWindow<T>{h_, searched, window, copy, header_});
     queue_.record(fetched_);
-    for (Index i = 0; i < settings_.overlap_ticks; ++i) tick(window);
+    updater_.apply(crossed, true);
+    updater_.flush();
+    for (Index i = 0; i < settings_.overlap_ticks; ++i) updater_.apply(chase(window));
     updater_.flush();
     fetched_.synchronize();
 
@@ -100,7 +111,7 @@ class MultishiftQr {
     launch(queue_,
            StoreWindow<T>{h_, window, deflation.coupling, copy, transform, updater_.reserve(1)[0],
                           host_shifts_.row_block({0, pairs.size()}), shifts_.data + pairs.begin});
-    updater_.apply({{std::int32_t(window.begin), std::int32_t(window.size())}});
+    updater_.apply({{std::int32_t(window.begin), std::int32_t(window.size())}}, true);
     active_.end = block.end;
     updater_.set_active_end(active_.end);
     session_.report().count("windows");
@@ -117,26 +128,31 @@ class MultishiftQr {
     }
 
     const bool deflates_well = deflation.deflated >= kShareThatDeepensPipeline * window.rows;
-    depth_ = max(min(depth_ + (deflates_well ? 1 : -1), useful_depth(block.size())), 1);
+    // The first shifts fill the pipeline, which would take several crossings of the matrix if it
+    // grew round by round. Two sweeps go ahead, as one seldom deflates anything yet.
+    const bool is_first = shift_sets_ == 0 && !falls_ && !narrow_windows_;
+    depth_ = is_first ? min(useful_depth(block.size()) + 1, settings_.sweeps_in_flight)
+                      : std::clamp<Index>(depth_ + (deflates_well ? 1 : -1), 1,
+                                          useful_depth(block.size()));
     Range pairs{};
     if (schedule_.sweeps() < depth_) {
       const Index first = shift_sets_++ % shifts_.cols * shifts_.rows;
       pairs = {first, first + choose_shifts(deflation, window)};
       // The pipeline gets deeper by using a set of shifts twice.
-      for (int copies = 0; copies < 2 && schedule_.sweeps() < depth_; ++copies) {
+      for (int copies = 0; (is_first || copies < 2) && schedule_.sweeps() < depth_; ++copies) {
         schedule_.add_sweep(block.begin, pairs);
         session_.report().count("sweeps");
       }
     }
-    sweeps_kept_ = schedule_.sweeps() - 1;
+    sweeps_kept_ = max(schedule_.sweeps() - (is_first ? 2 : 1), 0);
     return pairs;
   }
 
   // The sweeps in flight for which the oldest reaches the window just as the host is ready.
   Index useful_depth(Index rows) const {
-    const Index ticks_per_round = settings_.overlap_ticks + schedule_.ticks_to_pass(shifts_.rows);
-    const Index ticks_on_the_way =
-        schedule_.ticks_to_cross(max(rows - deflation_size_ - chase_size_, 0));
+    const Index ticks_per_round =
+        max(settings_.overlap_ticks + schedule_.ticks_to_pass(shifts_.rows) - 1, 1);
+    const Index ticks_on_the_way = schedule_.ticks_to_cross(max(rows - deflation_size_, 0));
     return min(1 + (ticks_on_the_way + ticks_per_round * 3 / 4) / ticks_per_round,
                settings_.sweeps_in_flight);
   }
@@ -148,19 +164,20 @@ class MultishiftQr {
   }
 
   // Moves the chains by a window each, and keeps all but the dismissed ones out of `reserved`.
-  void tick(Range reserved) {
+  // Returns the windows, lowest first, whose transforms the updater has yet to apply.
+  std::vector<Window> chase(Range reserved) {
     const std::vector<ChainMove> moves =
         schedule_.tick(reserved, min(updater_.capacity(), ChaseChains<T>::kMostMoves));
-    if (moves.empty()) return;
-    ChaseChains<T> chase{h_, shifts_.data, updater_.reserve(moves.size()), {}};
+    if (moves.empty()) return {};
+    ChaseChains<T> kernel{h_, shifts_.data, updater_.reserve(moves.size()), {}};
     std::vector<Window> windows;
     for (const ChainMove& move : moves) {
-      chase.moves[windows.size()] = move;
+      kernel.moves[windows.size()] = move;
       windows.push_back({move.begin, move.size});
     }
-    launch(queue_, chase);
-    updater_.apply(windows);
+    launch(queue_, kernel.grid(chase_threads_), kernel);
     session_.report().count("ticks");
+    return windows;
   }
 
   Session& session_;
@@ -176,6 +193,8 @@ class MultishiftQr {
   Stall stall_;
   const Index deflation_size_, chase_size_;
   ChainSchedule schedule_;
+  // The same in every tick, as only launches with as many threads can merge.
+  const int chase_threads_;
   WindowUpdater<T> updater_;
   // A column for each set of shifts in flight, used in turn.
   const Matrix<Pair> shifts_, host_shifts_;

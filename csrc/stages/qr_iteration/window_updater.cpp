@@ -73,7 +73,8 @@ Batch<T> WindowUpdater<T>::reserve(Index count) {
 }
 
 template <class T>
-void WindowUpdater<T>::apply(const std::vector<Window>& windows) {
+void WindowUpdater<T>::apply(const std::vector<Window>& windows, bool is_awaited) {
+  if (windows.empty()) return;
   const Batch<const T> transforms = reserve(windows.size());
   const auto update_of = [&](Matrix<T> left, Index first_column, Matrix<T> right,
                              bool above_window) {
@@ -83,8 +84,8 @@ void WindowUpdater<T>::apply(const std::vector<Window>& windows) {
   };
   const Matrix<T> unconverged = h_.top_left(active_end_, active_end_);
   // Our kernel gives a line the same bits in any launch. A GEMM's depend on its shape.
-  const bool at_once =
-      !z_.empty() && &near_ == &far_ && session_.settings().method == Method::resident;
+  const bool at_once = !z_.empty() && &near_ == &far_ && !is_awaited && waiting_.empty() &&
+                       session_.settings().method == Method::resident;
   // One window's rows cross another's columns, so h's two sides cannot run together.
   if (at_once) {
     update(near_, {update_of(h_, 0, z_, false)});

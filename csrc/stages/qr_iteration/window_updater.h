@@ -23,8 +23,9 @@ class WindowUpdater {
   }
   // Where work on the near queue is to leave the next `count` transforms.
   Batch<T> reserve(Index count);
-  // Applies the reserved transforms, whose windows are disjoint.
-  void apply(const std::vector<Window>& windows);
+  // Applies the reserved transforms, whose windows are disjoint. If the host waits for the near
+  // updates, the far ones wait for flush() even on the same queue.
+  void apply(const std::vector<Window>& windows, bool is_awaited = false);
   void set_active_end(Index active_end) { active_end_ = active_end; }
   // Sends out the far updates that are still waiting.
   void flush();
