@@ -7,6 +7,8 @@
 #include "kernels/eig/back_substitution.h"
 #include "kernels/eig/eig_problem.h"
 #include "kernels/eig/eig_results.h"
+#include "kernels/eig/plain_substitution.h"
+#include "kernels/eig/small_balance.h"
 #include "kernels/eig/vector_repair.h"
 #include "kernels/schur/schur_results.h"
 #include "kernels/schur/small_schur.h"
@@ -174,17 +176,10 @@ class FusedEig {
     each_entry(n_ + 2, n_ + 1,
                [&](int i, int j) { h_(i, j) = i < n_ && j < n_ ? permute.entry(i, j) : T(0); });
 
-    const LazilyBalanced<T> inner{square(h_).block(active, active),
-                                  balancing_.exponents + active.begin};
-    const int size = int(active.size());
-    int sweeps = 0;
-    while (
-        balanced && !problem_.wants_form() && sweeps < kMostBalancingSweeps &&
-        balance_in_turn<R>(
-            team_, size, size, inner.exponents, [&](int i, int k) { return inner(k, i); }, inner)) {
-      ++sweeps;
-    }
-    balancing_.scaled = sweeps > 0;
+    balancing_.scaled =
+        balanced && !problem_.wants_form() &&
+        balance_small<T>(team_, {&h_(int(active.begin), int(active.begin)), h_.stride},
+                         int(active.size()), balancing_.exponents + active.begin);
 
     const LazilyBalanced<T> whole{square(h_), balancing_.exponents};
     int largest = kExponentOfZero;
@@ -216,15 +211,33 @@ class FusedEig {
     return substitution.amplified_noise;
   }
 
+  // Some entries of a row of y = z·x, which share their loads of z.
+  template <int kCount>
+  HYBRID_KERNEL void multiply_out(int row, int first, Tile<T> y) const {
+    T sums[kCount] = {};
+    const auto add = [&](int i, int from) {
+      const T factor = z_(row, i);
+      HYBRID_UNROLL
+      for (int c = from; c < kCount; ++c) sums[c] = multiply_add(factor, x(i, first + c), sums[c]);
+    };
+    for (int i = 0; i < first; ++i) add(i, 0);
+    HYBRID_UNROLL
+    for (int c = 0; c < kCount; ++c) add(first + c, c);
+    HYBRID_UNROLL
+    for (int c = 0; c < kCount; ++c) y(row, first + c) = sums[c];
+  }
+
   HYBRID_KERNEL void write_vectors(const VectorSet<T>& set) {
     Noise<R> noise = *noise_;
     HYBRID_NO_UNROLL
     do {
       int amplified = 0;
       each_index([&](ThreadTeam& alone, int j) {
+        if (starts_pair<T>(h_, n_, j - 1)) return;
+        if (PlainSubstitution<T>(h_, n_, j, &x(0, j), noise.level).solve()) return;
         if (kIsComplex<T> || starts_pair<T>(h_, n_, j)) {
           amplified |= solve_vector<C>(alone, j, noise);
-        } else if (!starts_pair<T>(h_, n_, j - 1)) {
+        } else {
           amplified |= solve_vector<T>(alone, j, noise);
         }
       });
@@ -235,11 +248,11 @@ class FusedEig {
     const bool needs_z_again = !set.left && problem_.sides() == 2;
     const Tile<T> y{needs_z_again ? &z_(0, n_ + 1) : z_.data, z_.stride};
     share_out(team_, 0, n_, [&](int row) {
-      for (int j = n_ - 1; j >= 0; --j) {
-        T sum(0);
-        for (int i = 0; i <= j; ++i) sum = multiply_add(z_(row, i), x(i, j), sum);
-        y(row, j) = sum;
-      }
+      int end = n_;
+      HYBRID_NO_UNROLL
+      for (; end >= 4; end -= 4) multiply_out<4>(row, end - 4, y);
+      HYBRID_NO_UNROLL
+      while (end > 0) multiply_out<1>(row, --end, y);
     });
     const NormaliseVectors<T> normalise{square(h_), square(y), balancing_, set.left, set.vectors};
     each_index([&](ThreadTeam& alone, int j) { normalise.at(alone, j); });

@@ -229,12 +229,15 @@ class SmallSchur {
     if (has_z) z_(own, reach.end - 1) = z0;
   }
 
-  // With a thread for each column of h and each row of z, those take one pass together.
+  // With a thread for each column of h and each row of z, those take one pass together. Both
+  // must lie in one array.
   HYBRID_KERNEL void chase_by_lines(Bulge<T> x, Reach reach) {
     const int own = team_.thread();
     const bool has_column = own < reach.last_column, has_z = own >= n_ && own - n_ < reach.z_rows;
     const int last_step = has_z ? n_ : has_column ? own : -1, along = has_z ? z_.stride : 1;
-    T* line = has_z ? &z_(own - n_, reach.start) : &h_(reach.start, has_column ? own : 0);
+    // By way of h, whose kind of memory the compiler knows.
+    T* line = h_.data + (has_z ? int(&z_(own - n_, reach.start) - h_.data)
+                               : reach.start + (has_column ? own : 0) * h_.stride);
     HYBRID_NO_UNROLL
     for (int k = reach.start; k < reach.end - 1; ++k, line += along) {
       const Reflector3<T> r = make_reflector(x.x0, x.x1, x.x2), from_right = r.conjugated();

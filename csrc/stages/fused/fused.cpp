@@ -40,7 +40,10 @@ Spill spill_of(const Budget& budget, const FusedProblem<T>& problem) {
   const bool spills_h = times_fitting<T>(budget, layout.size(false)) == 0;
   // Slower access to z is the lesser loss when shared memory would leave the device half idle.
   const Index with_z = times_fitting<T>(budget, layout.size());
-  const bool spills_z = with_z * ceil_div(n, budget.limits().lanes) < kEnoughWarps &&
+  // A sweep then takes h and z in one pass, for which they must lie together.
+  const bool shares_pass = 2 * n <= budget.limits().lanes && with_z > 0;
+  const bool spills_z = !shares_pass &&
+                        with_z * ceil_div(n, budget.limits().lanes) < kEnoughWarps &&
                         count > with_z * budget.limits().max_resident;
 
   const Index h_size = spills_h ? layout.h_size() : 0, z_size = spills_z ? layout.z_size() : 0;
@@ -63,7 +66,10 @@ void launch_teams(Session& session, Kernel<T> kernel, int team, Index size) {
   const Index most = Kernel<T>::kMostMatricesPerBlock / per_warp;
   // Two smaller blocks may hold more than one large one.
   const Index warps = fitting < most + most / 4 ? min(fitting, most) : min(fitting / 2, most);
-  const Index each = per_warp * min(warps, ceil_div(count, per_warp * limits.max_resident));
+  // A half-empty round of blocks takes nearly as long as a full one, so a few are made equal.
+  const Index needed = ceil_div(count, per_warp * limits.max_resident), at_once = fitting / warps;
+  const Index blocks = needed <= warps ? 1 : round_up(ceil_div(needed, warps), at_once);
+  const Index each = per_warp * (blocks <= 2 * at_once ? ceil_div(needed, blocks) : warps);
   kernel.matrices_per_block = int(each);
   launch(session.queue(),
          {ceil_div(count, each), int(each * team), shared_bytes_for<T>(each * size)}, kernel);
