@@ -109,6 +109,17 @@ def test_gaussian_pencils_have_lapacks_eigenvalues(route, dtype):
         assert max(worst_error(x, expected) for x in (w, ordered)) < 1e4 * np.finfo(dtype).eps
 
 
+@pytest.mark.parametrize("shared_kib", [2, 256])
+def test_columns_with_zeros_at_their_ends_and_within(shared_kib, dtype):
+    """QZ clears a column in runs of rotations, from its last entry that is not zero."""
+    n = 70
+    below = np.subtract.outer(np.arange(n), np.arange(n))
+    a = gaussian((3, n, n), dtype) * [below <= 3, below <= 34, (below <= 1) | (below % 33 == 0)]
+    b = np.broadcast_to(np.diag(np.linspace(1, 2, n)).astype(dtype), a.shape)
+    with hybrid.options(method="resident", parameters={"fused_size": n, "shared_kib": shared_kib}):
+        check_qz(a, b, *hnp.qz(a, b)).require()
+
+
 def test_conventions_of_a_real_pencil(route):
     a, b = gaussian((2, 30, 30))
     w, u, v = hnp.eig(a, b, left=True)

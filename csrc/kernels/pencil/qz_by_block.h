@@ -15,14 +15,24 @@ struct QzByBlock {
   // Whether s and t are worked on there. q and z never are, which leaves room for more pencils.
   bool in_shared_memory;
 
-  static Index shared_bytes(Index n) { return 2 * shared_bytes_for<T>(odd_stride(int(n)) * n); }
+  static Index shared_bytes(Index n) {
+    return shared_bytes_for<Rotation<T>>(kLongestRunOfTurns) +
+           2 * shared_bytes_for<T>(odd_stride(int(n)) * n);
+  }
   Grid grid() const {
     return {forms.s.count, int(min(forms.s.rows, kThreads)),
-            in_shared_memory ? shared_bytes(forms.s.rows) : 0};
+            shared_bytes(in_shared_memory ? forms.s.rows : 0)};
   }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
+    // Twice, since a load is much quicker if the compiler knows its kind of memory.
+    in_shared_memory ? reduce<true>(block) : reduce<false>(block);
+  }
+
+ private:
+  template <bool kInShared, class Block>
+  HYBRID_KERNEL void reduce(Block& block) const {
     const int n = int(forms.s.rows);
     const auto tile_of = [&](Batch<T> batch) {
       return Tile<T>{batch.rows > 0 ? batch[block.index()].data : nullptr, n};
@@ -35,8 +45,9 @@ struct QzByBlock {
         for (int j = 0; j < n; ++j) to.s(i, j) = from.s(i, j), to.t(i, j) = from.t(i, j);
       });
     };
-    if (in_shared_memory) {
-      SharedMemory shared(block);
+    SharedMemory shared(block);
+    Rotation<T>* const turns = shared.take<Rotation<T>>(kLongestRunOfTurns);
+    if (kInShared) {
       work.s = {shared.take<T>(odd_stride(n) * n), odd_stride(n)};
       work.t = {shared.take<T>(odd_stride(n) * n), odd_stride(n)};
       move(home, work);
@@ -48,10 +59,11 @@ struct QzByBlock {
     const int begin =
         SmallStaircase<T, Block>(block, work, given.active_begin, end).reduce(given.norm.b);
     block.sync();
+    SmallHessenbergTriangular<T, Block>(block, work, turns).reduce(begin, end);
     const bool converged =
-        SmallQz<T, Block>(block, work, given.norm).reduce(begin, end, most_sweeps);
+        SmallQz<T, Block>(block, work, given.norm).iterate(begin, end, most_sweeps);
     if (!converged && block.thread() == 0) status[block.index()].failed = 1;
-    if (in_shared_memory) move(work, home);
+    if (kInShared) move(work, home);
   }
 };
 HYBRID_EXPORT_MERGING_KERNEL(QzByBlock)

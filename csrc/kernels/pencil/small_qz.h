@@ -1,29 +1,13 @@
-// The second half of QZ on one pencil by one team: rotations to Hessenberg-triangular form, and
-// then double-shift sweeps. Blocks of order two are left for standard_form.h.
+// The double-shift sweeps of QZ on one pencil by one team. Blocks of order two are left for
+// standard_form.h.
 //
 // Every routine starts and ends with the team in step.
 #pragma once
 
-#include "kernels/pencil/small_staircase.h"
+#include "kernels/pencil/small_hessenberg.h"
 #include "kernels/schur/qr_policy.h"
-#include "kernels/schur/two_by_two.h"
 
 namespace hybrid {
-
-// As make_rotation, but without its divisions, for which the whole team would wait.
-template <class T>
-HYBRID_INLINE Rotation<T> make_rotation_quickly(T x, T y) {
-  using R = Real<T>;
-  const R head_squared = abs_squared(x), norm_squared = head_squared + abs_squared(y);
-  if (!is_safe_square(head_squared) || !is_safe_square(norm_squared)) return make_rotation(x, y);
-  const R inverse_norm = reciprocal_sqrt(norm_squared);
-  if constexpr (kIsComplex<T>) {
-    const T phase = x * reciprocal_sqrt(head_squared);
-    return {real(x * conj(phase)) * inverse_norm, phase * conj(y) * inverse_norm};
-  } else {
-    return {x * inverse_norm, y * inverse_norm};
-  }
-}
 
 // The same reflector, with the tau that makes it most nearly unitary. Near a permutation the errors
 // of tau all have one sign, and q and z would drift.
@@ -31,10 +15,41 @@ template <class T>
 HYBRID_INLINE Reflector3<T> polished(Reflector3<T> r) {
   using R = Real<T>;
   const R re = real(r.tau), im = imag(r.tau), tail = abs_squared(r.v1) + abs_squared(r.v2);
-  const R defect = (re * (1 - re / 2) - im * im / 2) - abs_squared(r.tau) * tail / 2;
+  R excess = abs_squared(r.tau) / 2 * tail;
+  if constexpr (kIsComplex<T>) excess += im * im / 2;
   // The last factor is about 1/re, which is from 1/2 to 1.
-  r.tau += r.tau * (defect * ((3 - re) / 2));
+  r.tau += (re * (1 - re / 2) - excess) * (r.tau * ((3 - re) / 2));
   return r;
+}
+
+// For an x whose square is normal.
+template <class T>
+HYBRID_INLINE T inverse_of(T x) {
+  if constexpr (kIsComplex<T>) {
+    return conj(x) * reciprocal(abs_squared(x));
+  } else {
+    return reciprocal(x);
+  }
+}
+
+// As make_reflector, but polished, and with fewer operations that wait for one another. What
+// otherwise() gives stands in if the tail is tiny.
+template <class T, class Otherwise>
+HYBRID_INLINE Reflector3<T> make_polished_reflector(T& x0, T x1, T x2, Otherwise otherwise) {
+  using R = Real<T>;
+  const R tail = abs_squared(x1) + abs_squared(x2), squares = abs_squared(x0) + tail;
+  if (__builtin_expect(!(tail >= kNegligible<T>), 0)) return polished(otherwise());
+  const R inverse_norm = reciprocal_sqrt(squares), sign = real(x0) >= 0 ? 1 : -1;
+  const T gap = x0 + T(sign * squares * inverse_norm);
+  const T tau = T(1) + sign * x0 * inverse_norm;
+  const T scale = inverse_of(gap);
+  x0 = T(-sign * squares * inverse_norm);
+  return polished<T>({tau, x1 * scale, x2 * scale});
+}
+template <class T>
+HYBRID_INLINE Reflector3<T> make_polished_reflector(Bulge<T>& x) {
+  return make_polished_reflector(x.x0, x.x1, x.x2,
+                                 [&] { return make_reflector(x.x0, x.x1, x.x2); });
 }
 
 template <class T>
@@ -42,6 +57,9 @@ struct Triple {
   T x0, x1, x2;
 
   HYBRID_INLINE static Triple at(const T* x, int step) { return {x[0], x[step], x[2 * step]}; }
+  HYBRID_INLINE void store(T* x, int step) const { x[0] = x0, x[step] = x1, x[2 * step] = x2; }
+  HYBRID_INLINE void reflect(Reflector3<T> r) { r.apply_from_left(x0, x1, x2); }
+  HYBRID_INLINE Real<T> size() const { return abs1(x0) + abs1(x1) + abs1(x2); }
   // Its multiple by a power of two whose largest part is about one.
   HYBRID_INLINE Triple lifted() const {
     const int exponent = exponent_of(max(abs_max(x0), max(abs_max(x1), abs_max(x2))));
@@ -53,7 +71,7 @@ struct Triple {
 // The reflector H for which u·H and v·H both start with zero, so its first column is their cross
 // product. One step of elimination keeps that accurate when they are nearly parallel.
 template <class T>
-HYBRID_INLINE Reflector3<T> make_opposite_reflector(Triple<T> u, Triple<T> v) {
+HYBRID_INLINE Reflector3<T> make_opposite_reflector_at_any_scale(Triple<T> u, Triple<T> v) {
   u = u.lifted(), v = v.lifted();
   if (abs1(v.x0) > abs1(u.x0)) exchange(u, v);
   if (abs1(u.x0) < kNegligible<T>) return {T(0), T(0), T(0)};
@@ -63,6 +81,50 @@ HYBRID_INLINE Reflector3<T> make_opposite_reflector(Triple<T> u, Triple<T> v) {
   T head = u.x2 * v.x1 - u.x1 * v.x2;
   return make_reflector(head, u.x0 * v.x2, -(u.x0 * v.x1));
 }
+
+// The same, polished, for entries of at most about one. Only tiny ones are scaled and divided.
+template <class T>
+HYBRID_INLINE Reflector3<T> make_opposite_reflector(Triple<T> u, Triple<T> v) {
+  const Triple<T> pivot = abs1(v.x0) * u.size() > abs1(u.x0) * v.size() ? v : u;
+  const T w1 = u.x0 * v.x1 - v.x0 * u.x1, w2 = u.x0 * v.x2 - v.x0 * u.x2;
+  Triple<T> x{pivot.x2 * w1 - pivot.x1 * w2, pivot.x0 * w2, -(pivot.x0 * w1)};
+  return make_polished_reflector(x.x0, x.x1, x.x2,
+                                 [&] { return make_opposite_reflector_at_any_scale(u, v); });
+}
+
+// The entries of a thread's row of q or z that a step changes, in registers. Those matrices are in
+// slower memory, so a step starts by loading the entry that the next one needs.
+template <class T>
+class SlidingRow {
+ public:
+  HYBRID_KERNEL SlidingRow(Tile<T> basis, int row, int n, int first)
+      : exists_(basis.data && row < n),
+        stride_(basis.stride),
+        place_(exists_ ? &basis(row, first) : nullptr) {
+    if (exists_) held_ = Triple<T>::at(place_, stride_);
+  }
+
+  HYBRID_KERNEL void look_ahead(bool has_more) {
+    if (exists_ && has_more) next_ = place_[3 * stride_];
+  }
+
+  HYBRID_KERNEL void reflect_and_slide(Reflector3<T> from_right) {
+    held_.reflect(from_right);
+    if (exists_) *place_ = held_.x0, place_ += stride_;
+    held_ = {held_.x1, held_.x2, next_};
+  }
+
+  HYBRID_KERNEL void finish() const {
+    if (exists_) place_[0] = held_.x0, place_[stride_] = held_.x1;
+  }
+
+ private:
+  const bool exists_;
+  const int stride_;
+  T* place_;
+  Triple<T> held_{};
+  T next_{};
+};
 
 template <class T, class Team>
 class SmallQz {
@@ -78,17 +140,9 @@ class SmallQz {
         n_(pencil.n),
         norm_(norm) {}
 
-  // t is triangular, and so is s outside the rows from `begin` to `end`. False if the iteration
-  // has not converged.
-  HYBRID_KERNEL bool reduce(int begin, int end, int most_sweeps) {
-    HYBRID_NO_UNROLL
-    for (int j = begin; j < end - 2; ++j) {
-      HYBRID_NO_UNROLL
-      for (int i = end - 1; i > j + 1; --i) {
-        clear_from_left(i, j);
-        clear_from_right(i, i - 1, end);
-      }
-    }
+  // t is triangular, and s is Hessenberg in the rows from `begin` to `end` and triangular outside
+  // them. False if the iteration has not converged.
+  HYBRID_KERNEL bool iterate(int begin, int end, int most_sweeps) {
     Stall stall(n_, most_sweeps);
     HYBRID_NO_UNROLL
     while (end > begin) {
@@ -174,7 +228,7 @@ class SmallQz {
 
   // The first two columns of s·t⁻¹ for the block that starts at row k, in a matrix of order three.
   HYBRID_KERNEL void divide_corner(int k, int rows, Tile<T> m) const {
-    const T first = T(1) / t_(k, k), second = T(1) / t_(k + 1, k + 1);
+    const T first = inverse_of(t_(k, k)), second = inverse_of(t_(k + 1, k + 1));
     HYBRID_UNROLL
     for (int i = 0; i < 3; ++i) {
       m(i, 0) = i < 2 ? s_(k + i, k) * first : T(0);
@@ -200,52 +254,83 @@ class SmallQz {
     return double_shift_bulge<T>(m, 0, shifts);
   }
 
-  // Multiplies three columns of q or z, and whatever `others` does for a line, by make()'s
-  // reflector. Those two are in slower memory, so a thread loads its row before that is known.
-  template <class Make, class Others>
-  HYBRID_KERNEL void reflect(Tile<T> basis, int k, Make make, Others others) {
-    const int own = team_.thread();
-    const bool has_row = basis.data && own < n_;
-    Triple<T> row = has_row ? Triple<T>::at(&basis(own, k), basis.stride) : Triple<T>{};
-    const Reflector3<T> r = polished(make()), from_right = r.conjugated();
-    share_out(team_, 0, n_, [&](int line) {
-      others(r, from_right, line);
-      if (basis.data && line != own) from_right.apply(&basis(line, k), basis.stride);
-    });
-    from_right.apply_from_left(row.x0, row.x1, row.x2);
-    if (has_row) basis(own, k) = row.x0, basis(own, k + 1) = row.x1, basis(own, k + 2) = row.x2;
-    team_.sync();
-  }
-
   // A step clears only the first column of the block that it fills in t, so one entry below t's
   // diagonal travels with the bulge.
   HYBRID_KERNEL void sweep(int top, int end, Stall stall) {
-    Bulge<T> x = first_bulge(top, end, stall);
+    const Bulge<T> x = first_bulge(top, end, stall);
     team_.sync();
-    HYBRID_NO_UNROLL
-    for (int k = top; k < end - 2; ++k) {
-      if (k > top) x = {s_(k, k - 1), s_(k + 1, k - 1), s_(k + 2, k - 1)};
-      reflect(
-          q_, k, [&] { return make_reflector(x.x0, x.x1, x.x2); },
-          [&](const Reflector3<T>& r, const Reflector3<T>&, int j) {
-            if (j >= k) r.apply(&s_(k, j), 1), r.apply(&t_(k, j), 1);
-          });
-
-      const auto u = Triple<T>::at(&t_(k + 1, k), t_.stride);
-      const auto v = Triple<T>::at(&t_(k + 2, k), t_.stride);
-      if (k > top && team_.thread() == 0)
-        s_(k, k - 1) = x.x0, s_(k + 1, k - 1) = s_(k + 2, k - 1) = T(0);
-      team_.sync();
-      reflect(
-          z_, k, [&] { return make_opposite_reflector(u, v); },
-          [&](const Reflector3<T>&, const Reflector3<T>& from_right, int i) {
-            if (i < min(k + 4, end)) from_right.apply(&s_(i, k), s_.stride);
-            if (i < k + 3) from_right.apply(&t_(i, k), t_.stride);
-            if (i > k && i < k + 3) t_(i, k) = T(0);
-          });
-    }
+    team_.threads() < n_ ? chase(x, top, end) : chase_by_lines(x, top, end);
     clear_from_left(end - 1, end - 3);
     clear_from_right(end - 1, end - 2, end);
+  }
+
+  HYBRID_KERNEL void chase(Bulge<T> x, int top, int end) {
+    HYBRID_NO_UNROLL
+    for (int k = top; k < end - 2; ++k) {
+      const Reflector3<T> r = make_polished_reflector(x);
+      share_out(team_, k, n_, [&](int j) { r.apply(&s_(k, j), 1), r.apply(&t_(k, j), 1); });
+      share_out(team_, 0, q_.data ? n_ : 0,
+                [&](int i) { r.conjugated().apply(&q_(i, k), q_.stride); });
+      const Reflector3<T> from_right = turn_corner(k, top, x, [] {});
+      share_out(team_, 0, n_, [&](int i) {
+        if (i < min(k + 4, end)) from_right.apply(&s_(i, k), s_.stride);
+        if (i < k + 3) from_right.apply(&t_(i, k), t_.stride);
+        if (i > k && i < k + 3) t_(i, k) = T(0);
+        if (z_.data) from_right.apply(&z_(i, k), z_.stride);
+      });
+      x = next_bulge(k);
+    }
+    team_.sync();
+  }
+
+  // With a thread for each line, which loads its entries before the reflector is known.
+  HYBRID_KERNEL void chase_by_lines(Bulge<T> x, int top, int end) {
+    const int own = team_.thread();
+    SlidingRow<T> q(q_, own, n_, top), z(z_, own, n_, top);
+    Triple<T> of_s{}, of_t{};
+    HYBRID_NO_UNROLL
+    for (int k = top; k < end - 2; ++k) {
+      q.look_ahead(k + 3 < n_), z.look_ahead(k + 3 < n_);
+      const bool has_column = k <= own && own < n_;
+      if (has_column) of_s = Triple<T>::at(&s_(k, own), 1), of_t = Triple<T>::at(&t_(k, own), 1);
+      const Reflector3<T> r = make_polished_reflector(x);
+      of_s.reflect(r), of_t.reflect(r);
+      if (has_column) of_s.store(&s_(k, own), 1), of_t.store(&t_(k, own), 1);
+
+      const bool in_s = own < min(k + 4, end), in_t = own < k + 3;
+      const Reflector3<T> from_right = turn_corner(k, top, x, [&] {
+        if (in_s) of_s = Triple<T>::at(&s_(own, k), s_.stride);
+        if (in_t) of_t = Triple<T>::at(&t_(own, k), t_.stride);
+      });
+      of_s.reflect(from_right), of_t.reflect(from_right);
+      if (own > k) of_t.x0 = T(0);
+      if (in_s) of_s.store(&s_(own, k), s_.stride);
+      if (in_t) of_t.store(&t_(own, k), t_.stride);
+      x = next_bulge(k);
+      z.reflect_and_slide(from_right);
+      if (q_.data) q.reflect_and_slide(r.conjugated());
+    }
+    q.finish(), z.finish();
+    team_.sync();
+  }
+
+  // Between a step's halves: stores what is left of the bulge, and returns the reflector for the
+  // rows of the columns from k on. load() may read those.
+  template <class Load>
+  HYBRID_KERNEL Reflector3<T> turn_corner(int k, int top, Bulge<T> x, Load load) {
+    team_.sync();
+    const auto u = Triple<T>::at(&t_(k + 1, k), t_.stride);
+    const auto v = Triple<T>::at(&t_(k + 2, k), t_.stride);
+    load();
+    if (k > top && team_.thread() == 0) Triple<T>{x.x0, T(0), T(0)}.store(&s_(k, k - 1), 1);
+    team_.sync();
+    return make_opposite_reflector(u, v).conjugated();
+  }
+
+  // The last step's is of no use.
+  HYBRID_KERNEL Bulge<T> next_bulge(int k) {
+    team_.sync();
+    return {s_(k + 1, k), s_(k + 2, k), s_(min(k + 3, n_ - 1), k)};
   }
 
   Team& team_;
