@@ -130,6 +130,12 @@ def test_no_steps_are_spent_on_a_remainder_of_zeros(capfd):
         assert "classical" not in logged(capfd, lambda: hnp.pivoted_qr(a, "r"))[1]
 
 
+def test_columns_whose_squares_underflow_leave_the_finished_ones_alone(route, dtype):
+    """What is left of a matrix of ones shrinks at each step. Its norms then tie, at 0 or -0."""
+    a = np.ones((90, 45), dtype)
+    check_pivoted_qr(a, *hnp.pivoted_qr(a)).require()
+
+
 def test_graded_columns_need_one_gram_matrix(capfd):
     a = gaussian(TALL) * grading(TALL[1], 200)
     with hybrid.options(**ROUTES["gram"]):

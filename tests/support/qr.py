@@ -17,6 +17,11 @@ ROUTES = {
     "unblocked": {"method": "resident", "parameters": SMALL_BLOCKS},
     "classical": {"method": "resident", "parameters": _BLOCKED},
     "gram": {"method": "resident", "parameters": _BLOCKED | {"gram_rows": 1}},
+    # Where the device has several multiprocessors, the unblocked kernel takes the last steps.
+    "gram_first": {
+        "method": "resident",
+        "parameters": _BLOCKED | {"gram_rows": 1, "unblocked_bytes": 128},
+    },
     "triangle": {"method": "resident", "parameters": _BLOCKED | {"tall_ratio": 2}},
 }
 

@@ -24,6 +24,10 @@ inline Grid column_grid(Index rows, Index cols) {
 // A plain sum of this many terms is off by a few ε even if they are all the same.
 inline constexpr int kRunTerms = 128;
 
+// As many rows' loads as a thread has registers for.
+template <class T>
+inline constexpr int kManyRows = sizeof(T) <= 8 ? 8 : 4;
+
 // Moves `pending` into `sum`, but for what rounding drops, which stays for the next time.
 template <class T>
 HYBRID_INLINE void carry(T& pending, T& sum) {
@@ -62,6 +66,17 @@ class ColumnTeams {
     }
   }
 
+  // The same, but that warps without a column leave if no other waits for them.
+  template <class Visit>
+  HYBRID_KERNEL void for_each_busy(Range cols, Visit visit) const {
+    const int count = int(cols.size()), team = block_.thread() >> log_size_;
+    const int ahead = size() > Block::kLanes ? 0 : (block_.warp() * Block::kLanes) >> log_size_;
+    HYBRID_NO_UNROLL
+    for (int first = 0; first + ahead < count; first += block_.threads() >> log_size_) {
+      visit(int(cols.begin) + min(first + team, count - 1), first + team < count);
+    }
+  }
+
   // A barrier for each team. Every thread of the block calls it.
   HYBRID_KERNEL void sync() const { size() > Block::kLanes ? block_.sync() : block_.sync_warp(); }
 
@@ -87,9 +102,9 @@ class ColumnTeams {
 
   // Calls use(i, x[i], y[i]) for this member's rows, and stores in y[i] what it returns, if
   // anything. Rows that begin alike always go to the same members.
-  template <class T, class Y, class Use>
+  template <int kRows = 4, class T, class Y, class Use>
   HYBRID_KERNEL void zip(const T* x, Y* y, Range rows, Use use) const {
-    load_ahead<4>(x, y, rows, [&](bool inside, int i, T of_x, T of_y, Y* place) {
+    load_ahead<kRows>(x, y, rows, [&](bool inside, int i, T of_x, T of_y, Y* place) {
       if constexpr (std::is_void_v<decltype(use(i, of_x, of_y))>) {
         if (inside) use(i, of_x, of_y);
       } else {
@@ -126,7 +141,7 @@ class ColumnTeams {
   template <class T>
   HYBRID_KERNEL T partial_dot(const T* x, const T* y, Range rows) const {
     T sum = 0;
-    load_ahead<sizeof(T) <= 8 ? 8 : 4>(x, y, rows, [&](bool, int, T of_x, T of_y, const T*) {
+    load_ahead<kManyRows<T>>(x, y, rows, [&](bool, int, T of_x, T of_y, const T*) {
       sum = multiply_add(conj(of_x), of_y, sum);
     });
     return sum;

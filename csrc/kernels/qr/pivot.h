@@ -39,7 +39,10 @@ struct alignas(16) Candidate {
 };
 template <class R>
 HYBRID_INLINE Candidate<R> stronger(Candidate<R> a, Candidate<R> b) {
-  return b.norm > a.norm || (b.norm == a.norm && b.position < a.position) ? b : a;
+  // Norms compare as their bits do, which is quicker, and without branches.
+  BitsOf<R> of_a, of_b;
+  __builtin_memcpy(&of_a, &a.norm, sizeof of_a), __builtin_memcpy(&of_b, &b.norm, sizeof of_b);
+  return (of_b > of_a) | ((of_b == of_a) & (b.position < a.position)) ? b : a;
 }
 template <class Block, class R>
 HYBRID_KERNEL Candidate<R> shuffle_xor(Block& block, Candidate<R> x, int mask) {
@@ -55,46 +58,96 @@ class Election {
   HYBRID_KERNEL Election(Candidate<R>* ballots, Index voter, Index voters)
       : ballots_(ballots), voter_(int(voter)), voters_(int(voters)) {}
 
-  HYBRID_KERNEL void nominate(Candidate<R> candidate) { mine_ = stronger(mine_, candidate); }
+  HYBRID_KERNEL void nominate(Candidate<R> candidate) {
+    // A downdate that underflows leaves −0, whose bits would lose even to no candidate at all.
+    candidate.norm = std::fabs(candidate.norm);
+    mine_ = stronger(mine_, candidate);
+  }
 
   // A barrier for the block, and with several voters for the whole grid. If only every
   // `spacing`-th thread nominates, which is a power of two, saying so saves shuffles.
   template <class Block>
   HYBRID_KERNEL Candidate<R> decide(Block& block, int spacing = 1) {
-    Candidate<R>* const of_warp = reinterpret_cast<Candidate<R>*>(block.shared());
-    Candidate<R> best = mine_;
-    HYBRID_NO_UNROLL
-    for (int mask = Block::kLanes / 2; mask >= spacing; mask /= 2) {
-      best = stronger(best, shuffle_xor(block, best, mask));
-    }
-    mine_ = {};
-    if (block.lane() == 0) of_warp[block.warp()] = best;
-    block.sync();
-    if (voters_ == 1 || block.warp() == 0) best = strongest_of<1>(block, of_warp, block.warps());
-    if (voters_ == 1) {
-      block.sync();
-      return best;
-    }
-    offset_ = voters_ - offset_;
-    if (block.thread() == 0) ballots_[offset_ + voter_] = best;
-    block.sync_grid();
-    // One round of loads serves 160 voters.
-    return strongest_of<5>(block, ballots_ + offset_, voters_);
+    collect(block, spacing);
+    return vote(block, voters_ == 1 || block.warp() == 0 ? favourite(block) : Candidate<R>{});
+  }
+
+  // The same, and the whole block calls publish(its own strongest) before the others learn of it.
+  template <class Block, class Publish>
+  HYBRID_KERNEL Candidate<R> decide(Block& block, int spacing, Publish publish) {
+    collect(block, spacing);
+    const Candidate<R> own = favourite(block);
+    publish(own);
+    return vote(block, own);
   }
 
  private:
-  template <int kDepth, class Block>
-  HYBRID_KERNEL static Candidate<R> strongest_of(Block& block, const Candidate<R>* all, int count) {
+  template <class Block>
+  HYBRID_KERNEL void collect(Block& block, int spacing) {
+    const Candidate<R> best = across_lanes(block, mine_, Block::kLanes, spacing);
+    mine_ = {};
+    if (block.lane() == 0) reinterpret_cast<Candidate<R>*>(block.shared())[block.warp()] = best;
+    block.sync();
+  }
+
+  template <class Block>
+  HYBRID_KERNEL static Candidate<R> favourite(Block& block) {
+    const auto* const of_warp = reinterpret_cast<const Candidate<R>*>(block.shared());
+    const int span = min(1 << exponent_of(float(2 * block.warps() - 1)), Block::kLanes);
+    Candidate<R> best = of_warp[min(block.lane() & (span - 1), block.warps() - 1)];
+    if constexpr (Block::kLanes < kMaxWarps) {
+      for (int warp = block.lane() + span; warp < block.warps(); warp += span)
+        best = stronger(best, of_warp[warp]);
+    }
+    return across_lanes(block, best, span, 1);
+  }
+
+  template <class Block>
+  HYBRID_KERNEL Candidate<R> vote(Block& block, Candidate<R> own) {
+    if (voters_ == 1) {
+      block.sync();
+      return own;
+    }
+    offset_ = voters_ - offset_;
+    if (block.thread() == 0) ballots_[offset_ + voter_] = own;
+    block.sync_grid();
+    Candidate<R>* const winner = reinterpret_cast<Candidate<R>*>(block.shared());
+    if (block.warp() == 0) {
+      const Candidate<R> best = count_ballots(block);
+      if (block.lane() == 0) *winner = best;
+    }
+    block.sync();
+    const Candidate<R> best = *winner;
+    block.sync();
+    return best;
+  }
+
+  template <class Block>
+  HYBRID_KERNEL Candidate<R> count_ballots(Block& block) const {
+    // One round of loads serves 160 voters.
+    constexpr int kDepth = 5;
     Candidate<R> best;
     HYBRID_NO_UNROLL
-    for (int first = block.lane(); first < count; first += kDepth * Block::kLanes) {
+    for (int first = block.lane(); first < voters_; first += kDepth * Block::kLanes) {
+      Candidate<R> others[kDepth];
       HYBRID_UNROLL
-      for (int u = 0; u < kDepth; ++u) {
-        const Candidate<R> other = all[min(first + u * Block::kLanes, count - 1)];
-        best = stronger(best, other);
-      }
+      for (int u = 0; u < kDepth; ++u)
+        others[u] = ballots_[offset_ + min(first + u * Block::kLanes, voters_ - 1)];
+      HYBRID_UNROLL
+      for (int u = 0; u < kDepth; ++u) best = stronger(best, others[u]);
     }
-    return reduce_warp(block, best, [](Candidate<R> a, Candidate<R> b) { return stronger(a, b); });
+    return across_lanes(block, best, Block::kLanes, 1);
+  }
+
+  // The strongest of every `spacing`-th among `span` neighbouring lanes.
+  template <class Block>
+  HYBRID_KERNEL static Candidate<R> across_lanes(Block& block, Candidate<R> best, int span,
+                                                 int spacing) {
+    HYBRID_UNROLL
+    for (int mask = Block::kLanes / 2; mask > 0; mask /= 2) {
+      if (spacing <= mask && mask < span) best = stronger(best, shuffle_xor(block, best, mask));
+    }
+    return best;
   }
 
   Candidate<R>* ballots_;

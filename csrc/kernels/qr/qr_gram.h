@@ -42,7 +42,7 @@ struct CholeskyPanel {
     double remaining, lost_below;  // both squared
   };
 
-  Matrix<const W> gram;
+  Matrix<const W> gram;  // its upper triangle
   const Label* labels;
   Index first;
   double negligible;  // stops at a pivot of at most this norm
@@ -74,27 +74,30 @@ struct CholeskyPanel {
     Index c = 0;
     for (; c < factor.rows; ++c) {
       const Index k = first + c;
-      const Candidate<double> pivot = election.decide(block);
+      const Candidate<double> pivot = election.decide(block, c == 0 ? 1 : teams.size());
       const Norm of_pivot = norms[pivot.column];
-      const bool sound = of_pivot.remaining > of_pivot.lost_below && pivot.norm > negligible;
+      const auto is_sound = [&] {
+        return of_pivot.remaining > of_pivot.lost_below && pivot.norm > negligible;
+      };
       teams.for_each(cols, [&](Index j, bool mine) {
         // All loads come first, so that their latencies overlap.
-        const bool leads = mine && teams.leads();
+        const bool leads = mine && teams.leads(), is_above = j < pivot.column;
+        const W stored = gram(min(j, pivot.column), max(j, pivot.column));
         const int old_place = leads ? positions[j] : 0;
         Norm norm = leads ? norms[j] : Norm{};
         const Label label = labels[j];
-        const W product = conj(gram(j, pivot.column));
         const W known = teams.reduce(teams.partial_dot(factor.col(pivot.column).data,
                                                        factor.col(j).data, only_if(mine, {0, c})));
-        if (!leads || !sound) return;
+        if (!leads || !is_sound()) return;
+        const double inverse = reciprocal_sqrt(of_pivot.remaining);
         const int place = positions[j] = pivot.moves(old_place, k);
-        const W entry = place > k ? (product - known) * (1 / std::sqrt(of_pivot.remaining)) : W(0);
+        const W entry = place > k ? ((is_above ? conj(stored) : stored) - known) * inverse : W(0);
         factor(c, j) = entry;
         if (place <= k) return;
         norms[j].remaining = norm.remaining -= abs_squared(entry);
         nominate(j, place, norm, label);
       });
-      if (!sound) break;
+      if (!is_sound()) break;
     }
     if (block.index() == 0 && block.thread() == 0) *found = first + c;
   }

@@ -27,49 +27,57 @@ struct HouseholderPanel {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    SharedMemory shared(block);
-    Reflection<T>* const reflections = shared.take<Reflection<T>>(int(a.cols));
-    const Index width = a.cols, blocks = block.count();
+    in_shared_memory ? factor<true>(block) : factor<false>(block);
+  }
+
+ private:
+  template <bool kTiled, class Block>
+  HYBRID_KERNEL void factor(Block& block) const {
+    const int width = int(a.cols), blocks = int(block.count());
     const Range my_rows = share_of({0, a.rows}, block);
+    const int top = int(my_rows.begin), height = int(my_rows.size());
     const Matrix<T> home = a.row_block(my_rows);
-    const ColumnTeams teams(block, max(min(home.rows, 128), blocks), width);
-    Matrix<T> work = home;
-    if (in_shared_memory) {
-      work.data = shared.take<T>(0), work.stride = teams.tile_stride(int(home.rows));
-      teams.for_each({0, width}, [&](Index j, bool mine) {
-        teams.scan(home.col(j).data, only_if(mine, {0, home.rows}),
-                   [&](int i, T x) { work(i, j) = x; });
+    const ColumnTeams teams(block, max(min(height, 128), blocks), width);
+    SharedMemory shared(block);
+    Reflection<T>* const reflections = shared.take<Reflection<T>>(width);
+    const Tile<T> tile{shared.take<T>(0), teams.tile_stride(height)};
+    const auto column = [&](int j) { return kTiled ? &tile(0, j) : &home(0, j); };
+    if constexpr (kTiled) {
+      teams.for_each_busy({0, width}, [&](int j, bool mine) {
+        teams.scan(home.col(j).data, only_if(mine, {0, height}),
+                   [&](int i, T x) { tile(i, j) = x; });
       });
     }
 
-    for (Index k = 0; k < width; ++k) {
-      const Index diagonal = k - my_rows.begin;
-      const bool has_diagonal = my_rows.contains(k);
-      const Range below = {max(diagonal + 1, 0), home.rows};
-      const Matrix<T> sums = exchange.col_block(Range{0, 2 * width}.piece(k % 2, width));
-      const T* const x = work.col(k).data;
+    for (int k = 0; k < width; ++k) {
+      const int diagonal = k - top;
+      const bool has_diagonal = 0 <= diagonal && diagonal < height;
+      const Range below = {max(diagonal + 1, 0), height};
+      const Tile<T> sums{&exchange(0, k % 2 * width), int(exchange.stride)};
+      const T* const x = column(k);
       block.sync();
-      teams.for_each({k, width}, [&](Index j, bool mine) {
-        const T sum =
-            teams.reduce(teams.long_partial_dot(x, work.col(j).data, only_if(mine, below)));
+      teams.for_each_busy({k, width}, [&](int j, bool mine) {
+        const T sum = teams.reduce(teams.long_partial_dot(x, column(j), only_if(mine, below)));
         if (!mine || !teams.leads()) return;
-        sums(block.index(), j) = sum;
-        if (has_diagonal) sums(blocks, j) = work(diagonal, j);
+        sums(int(block.index()), j) = sum;
+        if (has_diagonal) sums(blocks, j) = column(j)[diagonal];
       });
       blocks > 1 ? block.sync_grid() : block.sync();
 
-      teams.for_each({k, width}, [&](Index j, bool mine) {
+      teams.for_each_busy({k, width}, [&](int j, bool mine) {
         const T pivot_head = sums(blocks, k), head = sums(blocks, j);
         Real<T> tail = 0;
         T dot = 0;
-        teams.zip(sums.col(k).data, sums.col(j).data, {0, blocks},
-                  [&](int, T of_pivot, T of_column) { tail += real(of_pivot), dot += of_column; });
+        teams.template zip<kManyRows<T>>(
+            &sums(0, k), &sums(0, j), {0, blocks},
+            [&](int, T of_pivot, T of_column) { tail += real(of_pivot), dot += of_column; });
         const Reflection<T> h = reflect(pivot_head, teams.reduce(tail));
         const T step = -conj(h.tau) * (head + conj(h.scale) * teams.reduce(dot));
         const T factor = step * h.scale;
-        T* const y = work.col(j).data;
-        teams.zip(x, y, only_if(mine && j > k, below),
-                  [&](int, T of_x, T of_y) { return multiply_add(factor, of_x, of_y); });
+        T* const y = column(j);
+        teams.template zip<kManyRows<T>>(
+            x, y, only_if(mine && j > k, below),
+            [&](int, T of_x, T of_y) { return multiply_add(factor, of_x, of_y); });
         if (!mine || !teams.leads()) return;
         if (j == k) reflections[k] = h;
         if (has_diagonal) y[diagonal] = j == k ? T(h.beta) : head + step;
@@ -77,10 +85,10 @@ struct HouseholderPanel {
     }
 
     block.sync();
-    teams.for_each({0, width}, [&](Index j, bool mine) {
+    teams.for_each_busy({0, width}, [&](int j, bool mine) {
       const Reflection<T> h = reflections[j];
-      teams.scan(work.col(j).data, only_if(mine, {0, home.rows}),
-                 [&](int i, T x) { home(i, j) = my_rows.begin + i > j ? x * h.scale : x; });
+      teams.scan(column(j), only_if(mine, {0, height}),
+                 [&](int i, T x) { home(i, j) = top + i > j ? x * h.scale : x; });
       if (mine && teams.leads() && block.index() == 0) tau[j] = h.tau;
     });
   }
@@ -138,44 +146,52 @@ struct TriangularFactor {
   Matrix<T> t;
 
   Grid grid() const {
-    return {ceil_div(t.rows, kRowsPerBlock), kThreads,
-            2 * shared_bytes_for<T>(kRowsPerBlock * t.cols)};
+    return {ceil_div(t.rows, kRowsPerBlock), kThreads, shared_bytes_for<T>(kRowsPerBlock * t.cols)};
   }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const int width = int(t.cols);
-    SharedMemory shared(block);
-    // Column i holds row i of t, each entry still to be multiplied by its tau.
-    const Tile<T> sums{shared.take<T>(kRowsPerBlock * width), width};
-    const Tile<T> ahead{shared.take<T>(kRowsPerBlock * width), width};
+    const Tile<T> negated{SharedMemory(block).take<T>(0), width};
     const Range rows = Range{0, width}.piece(block.index(), kRowsPerBlock);
-    for (int e = block.thread(); e < kRowsPerBlock * width; e += block.threads()) {
-      sums.data[e] = e % width == rows.begin + e / width ? 1 : 0;
+    for (int c = block.warp(); c < rows.size(); c += block.warps()) {
+      const int i = int(rows.begin) + c;
+      for (int j = block.lane(); j < i; j += Block::kLanes) t(i, j) = T(0);
+      HYBRID_NO_UNROLL
+      for (int first = i; first < width; first += Block::kLanes)
+        extend_row(block, i, first, &negated(0, c));
     }
-    for (int first = int(rows.begin); first < width; first += kRowsPerBlock) {
-      // Several steps' columns at once, since each step would wait for its own.
-      const int count = min(kRowsPerBlock, width - first);
-      block.sync();
-      for (int e = block.thread(); e < count * width; e += block.threads()) {
-        const int j = e % width, l = first + e / width;
-        ahead.data[e] = j == l ? -tau[l] : conj(overlaps(j, l));
+  }
+
+ private:
+  // Finds an entry of row i for each lane, from column `first` on. `negated` holds those before.
+  template <class Block>
+  HYBRID_KERNEL void extend_row(Block& block, int i, int first, T* negated) const {
+    // Loads in flight.
+    constexpr int kAhead = min(Block::kLanes, 16);
+    const int width = int(t.cols), j = first + block.lane(),
+              end = min(first + Block::kLanes, width);
+    const Tile<const T> row{&overlaps(min(j, width - 1), 0), int(overlaps.stride)};
+    const T factor = -tau[min(j, width - 1)];
+    // Calls take(l, the overlap of reflectors l and j) for whole groups of l.
+    const auto each_overlap = [&](int begin, int stop, auto take) {
+      HYBRID_NO_UNROLL
+      for (int l = begin; l < stop; l += kAhead) {
+        T ahead[kAhead];
+        HYBRID_UNROLL
+        for (int u = 0; u < kAhead; ++u) ahead[u] = row(0, min(l + u, width - 1));
+        HYBRID_UNROLL
+        for (int u = 0; u < kAhead; ++u) take(l + u, conj(ahead[u]));
       }
-      block.sync();
-      for (int i = block.warp(); i < rows.size(); i += block.warps()) {
-        for (int l = first; l < first + count; ++l) {
-          const T entry = ahead(l, l - first) * sums(l, i);
-          for (int j = l + 1 + block.lane(); j < width; j += Block::kLanes) {
-            sums(j, i) = multiply_add(entry, ahead(j, l - first), sums(j, i));
-          }
-          block.sync_warp();
-        }
-      }
-    }
-    block.sync();
-    for (int e = block.thread(); e < rows.size() * width; e += block.threads()) {
-      t(rows.begin + e / width, e % width) = tau[e % width] * sums.data[e];
-    }
+    };
+    T sum(j == i ? 1 : 0);
+    each_overlap(i, first, [&](int l, T overlap) { sum = multiply_add(negated[l], overlap, sum); });
+    each_overlap(first, end, [&](int l, T overlap) {
+      const T entry = shuffle(block, factor * sum, l - first);
+      if (l < j) sum = multiply_add(entry, overlap, sum);
+    });
+    if (j < width) t(i, j) = -(negated[j] = factor * sum);
+    block.sync_warp();
   }
 };
 HYBRID_EXPORT_MERGING_KERNEL(TriangularFactor)

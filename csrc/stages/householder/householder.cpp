@@ -68,7 +68,9 @@ Index factor_panel(Session& session, Matrix<T> panel, T* tau) {
   const Index fitting = (session.limits().shared_bytes - 16) / Kernel::shared_bytes(rows, 1);
   const bool tiled = fitting >= min(kLeastTileWidth, panel.cols);
   const Index width = min(panel.cols, tiled ? fitting : 2 * kLeastTileWidth);
-  const Matrix<T> exchange = session.device_matrix<T>(blocks + 1, 2 * width);
+  // Aligned columns take fewer loads.
+  const Matrix<T> exchange =
+      session.device_matrix<T>(blocks > 8 ? round_up(blocks + 1, 8) : blocks + 1, 2 * width);
   launch(
       session.queue(),
       {blocks, Kernel::kThreads, Kernel::shared_bytes(tiled ? rows : 0, width), blocks > 1, width},

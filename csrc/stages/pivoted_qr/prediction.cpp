@@ -11,10 +11,20 @@
 namespace hybrid::qr {
 namespace {
 
+// gram = alpha·aᴴ·a + beta·gram in the upper triangle, by strips that are wide enough for a GEMM.
+template <class W>
+void update_gram(Session& session, double alpha, In<W> a, double beta, Matrix<W> gram) {
+  const Index width = 8 * session.settings().cholesky_block;
+  for (Range strip : blocks({0, a.cols}, max(width, ceil_div(a.cols, 8)))) {
+    gemm<W>(session.queue(), alpha, adjoint(a.col_block({0, strip.end})), a.col_block(strip), beta,
+            gram.block({0, strip.end}, strip));
+  }
+}
+
 template <class T>
 void form_gram(Session& session, In<T> a, Matrix<Wide<T>> gram) {
   if constexpr (std::is_same_v<T, Wide<T>>) {
-    gemm<T>(session.queue(), 1, adjoint(a), a, 0, gram);
+    update_gram<T>(session, 1, a, 0, gram);
   } else {
     // A few rows at a time, which bounds the workspace.
     const Session::Scope scope(session);
@@ -22,7 +32,7 @@ void form_gram(Session& session, In<T> a, Matrix<Wide<T>> gram) {
     for (Range rows : blocks({0, a.rows}, buffer.rows)) {
       const auto wide = buffer.top_left(rows.size(), a.cols);
       launch(session.queue(), Widen<T>{a.row_block(rows), wide});
-      gemm<Wide<T>>(session.queue(), 1, adjoint(wide), wide, rows.begin > 0, gram);
+      update_gram<Wide<T>>(session, 1, wide, rows.begin > 0, gram);
     }
   }
 }
@@ -48,7 +58,7 @@ Index pivoted_cholesky(Session& session, Matrix<Wide<T>> gram, const Label* labe
                  positions, ballots, found});
     session.queue().record(counted);
     // Queued before the count is known, so that the device does not wait for the host.
-    if (panel.end < wanted) gemm<Wide<T>>(session.queue(), -1, adjoint(factor), factor, 1, gram);
+    if (panel.end < wanted) update_gram<Wide<T>>(session, -1, factor, 1, gram);
     counted.synchronize();
     if (*found < panel.end) break;
   }
@@ -71,8 +81,9 @@ Index count_dominant(Session& session, In<T> a, const Label* labels, Index steps
 }  // namespace
 
 template <class T>
-Index predict_from_gram(Session& session, const Factorization<T>& f, Index done) {
+Index predict_from_gram(Session& session, const Factorization<T>& f, Range steps) {
   const Session::Scope scope(session);
+  const Index done = steps.begin;
   const Matrix<T> a = f.trailing(done);
   int* const positions = session.device_matrix<int>(a.cols).data;
   Index found;
@@ -83,8 +94,8 @@ Index predict_from_gram(Session& session, const Factorization<T>& f, Index done)
     const auto gram = session.device_matrix<Wide<T>>(a.cols, a.cols);
     form_gram<T>(session, a, gram);
     session.begin_stage("cholesky");
-    found = pivoted_cholesky<T>(session, gram, f.labels + done, f.steps() - done, f.negligible,
-                                positions);
+    found =
+        pivoted_cholesky<T>(session, gram, f.labels + done, steps.size(), f.negligible, positions);
   }
   move_columns(session, f, done, positions);
   return found;
@@ -128,7 +139,7 @@ Index factor_as_predicted(Session& session, const Factorization<T>& f, Range ste
 }
 
 #define HYBRID_INSTANTIATE(T)                                                     \
-  template Index predict_from_gram(Session&, const Factorization<T>&, Index);     \
+  template Index predict_from_gram(Session&, const Factorization<T>&, Range);     \
   template Index predict_from_triangle(Session&, const Factorization<T>&, Index); \
   template Index factor_as_predicted(Session&, const Factorization<T>&, Range);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)

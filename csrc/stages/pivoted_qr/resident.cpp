@@ -43,11 +43,16 @@ Index factor_on_device(Session& session, const Factorization<T>& f, Index fixed_
   // Classical steps follow each poor prediction, twice as many each time, so that few are wasted.
   Index classical_steps = session.settings().panel_width;
   bool try_gram = true, try_triangle = true;
+  // The last steps move their columns through the Gram matrix's memory.
+  const bool takes_gram = prediction_pays(f, 0, f.steps()) && suits_gram(session, f, 0);
+  const Index last_steps = takes_gram ? start_of_last_steps(session, f) : f.steps();
   while (!is_finished(session, f, done)) {
+    if (done >= last_steps) return factor_last_steps(session, f, done);
     const Index start = done;
     const bool may_predict = prediction_pays(f, done, f.steps() - done);
     if (may_predict && try_gram && suits_gram(session, f, done)) {
-      done = factor_as_predicted(session, f, {done, done + predict_from_gram(session, f, done)});
+      const Index found = predict_from_gram(session, f, {done, last_steps});
+      done = factor_as_predicted(session, f, {done, done + found});
       if (done == start && largest_norm(session, f, done) == 0) break;
       try_gram = prediction_pays(f, start, done - start - kOverheadSteps);
       continue;

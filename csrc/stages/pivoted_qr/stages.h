@@ -69,11 +69,18 @@ bool suits_unblocked(const Budget& budget, Batch<T> a) {
 template <class T>
 const int* factor_unblocked(Session& session, Batch<T> a, Batch<T> tau, const Label* labels,
                             const Survey* surveys, double tolerance);
+// From here on one kernel can hold what is left, and is quicker than a prediction. Otherwise
+// f.steps().
+template <class T>
+Index start_of_last_steps(const Budget& budget, const Factorization<T>& f);
+// From there, or from any later step.
+template <class T>
+Index factor_last_steps(Session& session, const Factorization<T>& f, Index done);
 
 // prediction.cpp: each puts the trailing columns in the order that it expects pivoting to take, and
 // returns for how many of them.
 template <class T>
-Index predict_from_gram(Session& session, const Factorization<T>& f, Index done);
+Index predict_from_gram(Session& session, const Factorization<T>& f, Range steps);
 template <class T>
 Index predict_from_triangle(Session& session, const Factorization<T>& f, Index done);
 // Takes the predicted steps, and keeps those before the first wrong pivot.
