@@ -118,6 +118,7 @@ rules:
 
   # Pivoted QR. On the CPU, "lapack" gives each matrix one thread, and "panel" gives it all of them.
   - {backend: gpu, operation: &qr [pivoted_qr, truncated_qr, form_q], method: resident}
+  - {backend: gpu, operation: form_q, min_size: 1024, parameters: {reflector_block: 128}}
   - {backend: cpu, operation: truncated_qr, max_size: 32, method: lapack}
   - {backend: cpu, operation: [pivoted_qr, form_q], max_entries: 65536, method: lapack}
   - {backend: cpu, operation: [pivoted_qr, form_q], min_batch: 2, max_entries: 524288, method: lapack}
