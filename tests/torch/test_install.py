@@ -41,15 +41,17 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_a_call_is_ours_until_uninstall(name, dtype, faster_from_order_five, solves):
     (theirs, ours), a = CALLS[name], random((2, 6, 6), dtype).mH
-    before = theirs(a)
+    # On a GPU, PyTorch 2.11's own eig overwrites a column-major input. Ours must not.
+    original, before = a.clone(), theirs(a.clone())
     ht.install(PLATFORM)
     ht.install("all")
     assert solves() == []
     found = theirs(a)
     assert len(solves()) == 1
     ht.uninstall()
-    assert type(theirs(a)) is type(found)
+    assert type(theirs(a.clone())) is type(found)
     assert solves() == []
+    assert_same_bits(a, original)
     assert_same_bits(tuple(found), tuple(ours(a)))
     assert [x.stride() for x in found] == [x.stride() for x in before]
 
