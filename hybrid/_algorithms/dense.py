@@ -107,7 +107,7 @@ def exponent(xp: FrontEnd, a: Array) -> Array:
 def frobenius_norm(xp: FrontEnd, a: Array) -> Array:
     """Of shape (..., 1, 1). The squares neither overflow nor underflow."""
     unit = xp.clip(_largest_part(xp, a), (tiny := xp.finfo(a.dtype).smallest_normal), 1 / tiny)
-    return unit * xp.linalg.matrix_norm(a * (1 / unit), keepdims=True)
+    return unit * xp.linalg.matrix_norm(a * xp.reciprocal(unit), keepdims=True)
 
 
 def nan_unless(xp: FrontEnd, good: Array, a: Array) -> Array:

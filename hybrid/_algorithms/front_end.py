@@ -90,8 +90,8 @@ class FrontEnd(abc.ABC, Generic[A]):
     def times_power_of_two(self, a: Array, power: Array) -> Array:
         """a · 2**power, where 2**power is normal. A factor built from its bits is exact."""
         info = self.finfo(a.dtype)
-        bits = self.astype(power + info.maxexp - 1, getattr(self, f"int{info.bits}")) << info.nmant
-        return a * self.bit_cast(bits, info.dtype)
+        biased = self.astype(power + (info.maxexp - 1), getattr(self, f"int{info.bits}"))
+        return a * self.bit_cast(biased << info.nmant, info.dtype)
 
     def rescaled(self, a: Array, shifts: Array) -> Array:
         """a · 2**shifts, for any shifts. Three steps span every number."""

@@ -145,12 +145,15 @@ def _beside_diagonal(xp: FrontEnd, t: Array) -> tuple[Array, Array]:
 
 @compiled
 def eigenvalues_of(xp: FrontEnd, t: Array) -> Array:
-    diagonal = xp.linalg.diagonal(t)
     if is_complex(xp, t):
-        return diagonal
+        return xp.linalg.diagonal(t)
     b, c = _beside_diagonal(xp, t)
-    height = xp.sqrt(abs(b)) * xp.sqrt(abs(c))
-    return xp.complex(diagonal, height - xp.roll(height, 1, axis=-1))
+    return _with_pairs(xp, t, xp.sqrt(abs(b)) * xp.sqrt(abs(c)))
+
+
+def _with_pairs(xp: FrontEnd, t: Array, heights: Array) -> Array:
+    """A real form's eigenvalues, from the imaginary part at each row that starts a block."""
+    return xp.complex(xp.linalg.diagonal(t), heights - xp.roll(heights, 1, axis=-1))
 
 
 @compiled
@@ -160,19 +163,21 @@ def _split_pairs(xp: FrontEnd, t: Array, z: Array) -> tuple[Array, Array]:
     A block's similarity is [[p, iq], [iq, p]], whose first column is an eigenvector.
     """
     b, c = _beside_diagonal(xp, t)
-    p, q = xp.where(c == 0, 1, -xp.sign(c) * xp.sqrt(abs(b))), xp.sqrt(abs(c))
-    p, q = p / xp.hypot(p, q), q / xp.hypot(p, q)
-    p = xp.where(xp.roll(c != 0, 1, axis=-1), xp.roll(p, 1, axis=-1), p)
+    starts, of_b, of_c = c != 0, xp.sqrt(abs(b)), xp.sqrt(abs(c))
+    p = xp.where(starts, xp.where(c < 0, of_b, -of_b), 1)
+    length = xp.hypot(p, of_c)
+    p, q = p / length, of_c / length
+    p = xp.where(xp.roll(starts, 1, axis=-1), xp.roll(p, 1, axis=-1), p)
+    own, other = p[..., None, :], q[..., None, :]
 
     def mix(x: Array, unit: complex) -> Array:
-        own, other = p[..., None, :], q[..., None, :]
         return own * x + unit * (other * xp.roll(x, -1, axis=-1) + xp.roll(other * x, 1, axis=-1))
 
     mixed = mix(mix(t, 1j).mT, -1j).mT
     numbers = diagonal_numbers(xp, t)
     # Below the diagonal, NaN stays.
     rest = xp.where(numbers > 0, mixed, xp.where(xp.isnan(t), t, 0))
-    return xp.where(numbers == 0, eigenvalues_of(xp, t)[..., None, :], rest), mix(z, 1j)
+    return xp.where(numbers == 0, _with_pairs(xp, t, of_b * of_c)[..., None, :], rest), mix(z, 1j)
 
 
 @compiled

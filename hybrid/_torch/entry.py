@@ -26,4 +26,5 @@ class Entry(Torch):
             raise ValueError(f"{name} takes CPU and CUDA tensors, got one on {device}")
         if torch.compiler.is_dynamo_compiling():
             return InBytecode(device).enter(algorithm, *args, **kwargs)
-        return algorithm((ShapesOnly if device.type == "meta" else Torch)(device), *args, **kwargs)
+        xp = (ShapesOnly if device.type == "meta" else Torch).on(device)
+        return algorithm(xp, *args, **kwargs)

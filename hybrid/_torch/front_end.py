@@ -29,6 +29,9 @@ _SCALAR_DTYPES = {
     float: torch.float64,
     complex: torch.complex128,
 }
+_product = functools.partial(in_full_precision, torch.matmul)
+# Entries. On the CPU `ldexp` takes them one by one, so for more, products with powers are faster.
+_MOST_FOR_LDEXP_ON_CPU = 4096
 
 
 class Torch(FrontEnd[Tensor]):
@@ -39,12 +42,14 @@ class Torch(FrontEnd[Tensor]):
     def __init__(self, device: torch.device, tape: Tape | None = None) -> None:
         self.device, self.tape = device, tape
 
-    def __getattr__(self, name: str) -> Any:
-        # It lives for one call, so a cache would not pay.
-        return getattr(namespace, name)
+    @classmethod
+    @functools.cache
+    def on(cls, device: torch.device) -> Self:
+        """The one without a tape. Calls share it, as it keeps the names that it has looked up."""
+        return cls(device)
 
     def with_tape(self, tape: Tape | None) -> Self:
-        return type(self)(self.device, tape)
+        return self.on(self.device) if tape is None else type(self)(self.device, tape)
 
     def enter(self, algorithm: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return algorithm(self, *args, **kwargs)
@@ -107,7 +112,7 @@ class Torch(FrontEnd[Tensor]):
         return solve(*operands)
 
     def product(self, *factors: Array) -> Array:
-        return functools.reduce(functools.partial(in_full_precision, torch.matmul), factors)
+        return functools.reduce(_product, factors)
 
     def solve(self, a: Array, b: Array) -> Array:
         # With one axis fewer than `a`, PyTorch might take b for vectors.
@@ -127,6 +132,12 @@ class Torch(FrontEnd[Tensor]):
 
     def bit_cast(self, a: Array, dtype: DType) -> Array:
         return operators.bit_cast(a.detach(), dtype) if _is_mapped(a) else a.view(dtype)
+
+    def times_power_of_two(self, a: Array, power: Array) -> Array:
+        return (_ldexp if _suits_ldexp(a, power) else super().times_power_of_two)(a, power)
+
+    def rescaled(self, a: Array, shifts: Array) -> Array:
+        return (_ldexp if _suits_ldexp(a, shifts) else super().rescaled)(a, shifts)
 
     # The user's functions.
 
@@ -164,7 +175,7 @@ class Torch(FrontEnd[Tensor]):
     def may_hold_anywhere(self, flags: Tensor) -> bool:
         """It looks along `vmap`'s axes too."""
         flags = private.layers(flags)[-1]
-        return not has_values(flags) or bool(flags.any())
+        return not has_values(flags) or bool(flags if flags.numel() == 1 else flags.any())
 
     def run_compiled(self, function: Callable[..., Any], /, *arrays: Any, **static: Any) -> Any:
         if self.tape is not None and self.tape.are_constants(arrays):
@@ -178,6 +189,8 @@ class Torch(FrontEnd[Tensor]):
         return rules.run(self, function, arrays, static)
 
     def stop_gradient(self, arrays: Any) -> Any:
+        if self.tape is None and isinstance(arrays, Tensor) and private.is_plain(arrays):
+            return arrays
         constants = trees.detached(arrays)
         if self.tape is not None:
             self.tape.note_constants(constants)
@@ -205,6 +218,21 @@ class ShapesOnly(Torch):
 
     def may_hold_anywhere(self, flags: Tensor) -> bool:
         return False
+
+
+def _suits_ldexp(a: Tensor, shifts: Tensor) -> bool:
+    """One kernel replaces up to twenty, but its derivative is wrong for negative shifts."""
+    is_plain = private.is_plain(a) and private.is_plain(shifts)
+    return is_plain and (a.is_cuda or a.numel() <= _MOST_FOR_LDEXP_ON_CPU)
+
+
+def _ldexp(a: Tensor, shifts: Tensor) -> Tensor:
+    """PyTorch's is exact only for real numbers, and cannot broadcast those."""
+    a, shifts = torch.broadcast_tensors(a, shifts)
+    if not a.is_complex():
+        return torch.ldexp(a, shifts)
+    parts = torch.view_as_real(a.resolve_conj())
+    return torch.view_as_complex(torch.ldexp(parts, shifts.unsqueeze(-1)))
 
 
 def _is_mapped(a: Tensor) -> bool:

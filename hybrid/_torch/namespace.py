@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from hybrid._core.tuning import DTYPES
+from hybrid._torch import private
 
 Axes = int | tuple[int, ...]
 
@@ -49,7 +50,11 @@ def result_type(*arrays_and_dtypes: Tensor | torch.dtype) -> torch.dtype:
 
 
 def astype(a: Tensor, dtype: torch.dtype) -> Tensor:
-    return a.to(dtype)
+    return a if a.dtype == dtype else a.to(dtype)
+
+
+def clip(a: Tensor, least: Tensor | float, most: Tensor | float) -> Tensor:
+    return torch.clamp(a, least, most)
 
 
 def broadcast_shapes(*shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -61,12 +66,19 @@ def broadcast_shapes(*shapes: tuple[int, ...]) -> tuple[int, ...]:
 
 def conj(a: Tensor) -> Tensor:
     """`vmap` has no rule for `conj_physical`, and few for a conjugate view or its gradient."""
-    return torch.complex(a.real, -imag(a)) if a.is_complex() else a
+    if not a.is_complex():
+        return a
+    return a.conj_physical() if private.is_plain(a) else torch.complex(a.real, -imag(a))
 
 
 def imag(a: Tensor) -> Tensor:
     """`vmap` cannot take that of a conjugate view."""
     return a.resolve_conj().imag
+
+
+def isfinite(a: Tensor) -> Tensor:
+    """PyTorch's takes four kernels, or nine for a complex tensor."""
+    return a - a == 0 if private.is_plain(a) else a.isfinite()
 
 
 def sign(a: Tensor) -> Tensor:
@@ -77,14 +89,16 @@ def where(condition: Tensor | bool, a: Any, b: Any) -> Tensor:
     if isinstance(condition, bool):  # As from a loop's counter.
         condition = torch.full((), condition, device=(a if isinstance(a, Tensor) else b).device)
     if isinstance(a, Tensor) and isinstance(b, Tensor):
-        dtype = result_type(a, b)  # The backward pass of a real and a complex one would fail.
-        return torch.where(condition, a.to(dtype), b.to(dtype))
+        if a.dtype != b.dtype:  # The backward pass of a real and a complex one would fail.
+            dtype = result_type(a, b)
+            a, b = a.to(dtype), b.to(dtype)
+        return torch.where(condition, a, b)
     return torch.where(condition, _operand(a, b), _operand(b, a))
 
 
 def _operand(value: Any, other: Any) -> Any:
     """A compiled graph cannot spell a complex NaN."""
-    if not (isinstance(value, complex) and isinstance(other, Tensor)):
+    if not (isinstance(value, complex) and isinstance(other, Tensor)) or private.is_plain(other):
         return value
     how = {"dtype": finfo(other.dtype).dtype, "device": other.device}
     return torch.complex(torch.full((), value.real, **how), torch.full((), value.imag, **how))

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from hybrid._torch.namespace import astype
+
 
 def in_full_precision(function: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
     """A product or a solve, in the operands' common type.
@@ -13,9 +15,9 @@ def in_full_precision(function: Callable[[Tensor, Tensor], Tensor], a: Tensor, b
     its later backward pass. Neither they nor autocast touch double precision.
     """
     dtype = working = torch.promote_types(a.dtype, b.dtype)
-    if _shortens_products(a.device.type):
+    if dtype not in (torch.float64, torch.complex128) and _shortens_products(a.device.type):
         working = torch.promote_types(dtype, torch.float64)
-    return function(a.to(working), b.to(working)).to(dtype)
+    return astype(function(astype(a, working), astype(b, working)), dtype)
 
 
 @torch.compiler.assume_constant_result

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 from torch._C import DispatchKey, _AutoDispatchBelowAutograd, _SetExcludeDispatchKeyGuard
 from torch._C._functorch import get_unwrapped, is_batchedtensor, is_functorch_wrapped_tensor
@@ -24,6 +25,13 @@ def layers(a: Tensor) -> list[Tensor]:
 def is_in_forward_mode() -> bool:
     """Whether this is within `torch.func.jvp` or a `dual_level`."""
     return forward_ad._current_level >= 0
+
+
+def is_plain(a: Tensor) -> bool:
+    """Whether no derivative, `vmap` or compiler follows `a`, so that any operator will do."""
+    if torch.compiler.is_compiling() or type(a) is not Tensor:
+        return False
+    return not (a.requires_grad or is_functorch_wrapped_tensor(a) or is_in_forward_mode())
 
 
 @contextlib.contextmanager

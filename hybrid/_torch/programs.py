@@ -24,6 +24,10 @@ from hybrid._torch.linear_solve import Map
 class InBytecode(Torch):
     """While TorchDynamo reads the Python code. It hands all that it can to the graph, unread."""
 
+    def __getattr__(self, name: str) -> Any:
+        # Keeping the name would be a side effect.
+        return getattr(self.namespace, name)
+
     def enter(self, algorithm: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         # A graph cannot hold a user's function, which may close over tensors.
         if any(callable(x) for x in (*args, *kwargs.values())):
@@ -72,7 +76,7 @@ def _in_graph(
     arrays, static = trees.map_leaves(_fixed, (tuple(arrays), dict(static)))
     # The simplest of the compiler's back ends runs its graph as it is.
     is_run = all(map(has_values, trees.tensors_of((arrays, static))))
-    xp = Torch(device) if is_run else _InGraph(device)
+    xp = (Torch if is_run else _InGraph).on(device)
     with private.known_forward_mode(is_forward):
         return xp.run_compiled(getattr(sys.modules[module], name), *arrays, **static)
 
@@ -135,7 +139,7 @@ class _Program:
 
     def run(self, front_end: type[Torch], tensors: Sequence[Tensor]) -> list[Tensor]:
         constants = [kernel.plain(x.detach()) for x in tensors]
-        results = self.function(front_end(self.device), *constants)
+        results = self.function(front_end.on(self.device), *constants)
         self.results = trees.Outline(results)
         # An operator's results share no memory, and have the strides that were promised.
         return [x.clone(memory_format=torch.contiguous_format) for x in trees.tensors_of(results)]
