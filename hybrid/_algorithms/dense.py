@@ -55,10 +55,20 @@ def of_one_batch(xp: FrontEnd, *operands: Array) -> list[Array]:
     """The operands in one type, each with the batch axes of all and their sharding."""
     dtype, rank = xp.result_type(*operands), max(x.ndim for x in operands)
     operands = tuple(with_rank(xp.astype(x, dtype), rank) for x in operands)
+    if not any(map(xp.is_traced, operands)) and len({x.shape[:-2] for x in operands}) == 1:
+        return list(operands)
     zero = sum(
         xp.sum(xp.stop_gradient(x)[..., :0, :0], axis=(-2, -1), keepdims=True) for x in operands
     )
     return [x + zero for x in operands]
+
+
+def mapped_like(xp: FrontEnd, row: Array, *matrices: Array) -> list[Array]:
+    """Under `shard_map`, a solve's operands must vary over the same axes."""
+    if not xp.is_traced(row):
+        return list(matrices)
+    zero = xp.zeros_like(row[..., None], dtype=matrices[0].dtype)
+    return [x + zero for x in matrices]
 
 
 def identities(xp: FrontEnd, a: Array, rows: int, columns: int) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hybrid._algorithms.dense import as_complex, is_complex, of_one_batch
+from hybrid._algorithms.dense import as_complex, is_complex, mapped_like, of_one_batch
 from hybrid._algorithms.front_end import Array, ArrayLike, FrontEnd, compiled
 from hybrid._algorithms.inputs import as_square_operands
 
@@ -48,9 +48,7 @@ def triangular_pencil(xp: FrontEnd, form: PencilForm) -> PencilForm:
 @compiled
 def reordered(xp: FrontEnd, form: PencilForm, chosen: Array) -> PencilForm:
     """With the chosen eigenvalues first. A conjugate pair is chosen if either of the two is."""
-    # Under shard_map, the operands must vary over the same axes.
-    zero = xp.zeros_like(chosen[..., None], dtype=form.s.dtype)
-    matrices = (x + zero for x in form[:4])
+    matrices = mapped_like(xp, chosen, *form[:4])
     return PencilForm(*xp.core("reorder_qz", *matrices, xp.astype(chosen, xp.int32)))
 
 

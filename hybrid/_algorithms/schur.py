@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Generic, Literal, NamedTuple, NoReturn, overload
 
-from hybrid._algorithms.dense import diagonal_numbers, is_complex
+from hybrid._algorithms.dense import diagonal_numbers, is_complex, mapped_like
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled, differentiable
 from hybrid._algorithms.inputs import as_matrices
 from hybrid._core import arguments
@@ -184,8 +184,6 @@ def _split_pairs(xp: FrontEnd, t: Array, z: Array) -> tuple[Array, Array]:
 def sorted_form(xp: FrontEnd, t: Array, z: Array, chosen: Array) -> SortedSchurResult:
     starts = _beside_diagonal(xp, t)[1] != 0
     chosen = chosen | (starts & xp.roll(chosen, -1, axis=-1)) | xp.roll(starts & chosen, 1, axis=-1)
-    # Under shard_map, the operands must vary over the same axes.
-    zero = xp.zeros_like(chosen[..., None], dtype=t.dtype)
-    t, z = xp.core("reorder_schur", t + zero, z + zero, xp.astype(chosen, xp.int32))
+    t, z = xp.core("reorder_schur", *mapped_like(xp, chosen, t, z), xp.astype(chosen, xp.int32))
     solved = ~xp.isnan(xp.linalg.diagonal(z))
     return SortedSchurResult(t, z, xp.sum(chosen & solved, axis=-1, dtype=xp.int32))
