@@ -45,6 +45,13 @@ class _Triangle(NamedTuple):
     on_cut: Array
 
 
+class _Root(NamedTuple):
+    """A triangle's 2**taken-th root is 1 + x."""
+
+    x: Array
+    taken: Array
+
+
 def logm(xp: FrontEnd[A], a: ArrayLike) -> A:
     """The principal logarithm of square matrices, of shape (..., n, n).
 
@@ -128,7 +135,7 @@ def _logm(xp: FrontEnd, a: Array) -> Array:
     form = _triangle(xp, fixed)
     w = xp.linalg.diagonal(form.t)[..., None, :]
     logs = _scalar_logs(xp, w, form)
-    x, roots = _take_roots(xp, form)[:2]
+    x, roots = root = _take_roots(xp, form)
     inside = xp.where(diagonal_numbers(xp, x) == 0, logs, xp.rescaled(_series(xp, x)[0], roots))
     found = xp.rescaled(xp.product(form.z, inside, adjoint(xp, form.z)), form.shifts)
     if not is_complex(xp, a):
@@ -136,7 +143,7 @@ def _logm(xp: FrontEnd, a: Array) -> Array:
         on_cut = xp.sum(xp.imag(logs), axis=-1, keepdims=True) > 1
         found = xp.where(on_cut, found, as_complex(xp, xp.real(found)))
     good = _is_regular(xp, fixed) & xp.isfinite(found) & (roots < _MOST_ROOTS)
-    return _with_derivative(xp, a, nan_unless(xp, good, found), form)
+    return _with_derivative(xp, a, nan_unless(xp, good, found), form, root)
 
 
 def _one_norm(xp: FrontEnd, x: Array) -> Array:
@@ -183,36 +190,56 @@ def _scalar_logs(xp: FrontEnd, w: Array, form: _Triangle) -> Array:
     return xp.complex(xp.where(form.offset > 0, xp.log1p(x * (2 + x) + y * y) / 2, far), angles)
 
 
-def _take_roots(xp: FrontEnd, form: _Triangle, *carried: Array) -> tuple[Array, ...]:
-    """x, the number of roots, and the tangent of x if one of t is carried."""
-    one = identities(xp, form.t, *form.t.shape[-2:])
+def _next_root(xp: FrontEnd, form: _Triangle, u: Array, taken: Array) -> Array:
+    return xp.core("sided_sqrt", u, xp.where(taken[..., 0] == 0, form.on_cut, 0))[0]
 
-    def is_large(x: Array) -> Array:
+
+def _is_large(xp: FrontEnd, x: Array) -> Array:
+    """Whether the triangle x is finite, and too large for the series."""
+
+    def powers_are_small() -> Array:
         square = xp.product(x, x)
         fourth = xp.product(square, square)
-        small = (_one_norm(xp, fourth) <= _RADIUS**4) & (
+        return (_one_norm(xp, fourth) <= _RADIUS**4) & (
             _one_norm(xp, xp.product(fourth, x)) <= _RADIUS**5
         )
-        return ~small & xp.all(xp.isfinite(x), axis=(-2, -1), keepdims=True)
 
-    def take_root(going: Array, state: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
-        u, count, *tangents = state
-        (u,) = xp.core("sided_sqrt", u, xp.where(count[..., 0] == 0, form.on_cut, 0))
-        tangents = [
-            xp.core("triangular_sylvester", *of_one_batch(xp, du, u, u))[0] for du in tangents
-        ]
-        return is_large(u - one), (u, count + 1, *tangents)
+    # The powers of a large eigenvalue are large, which spares the products.
+    may_be_small = xp.all(abs(xp.linalg.diagonal(x)[..., None]) <= _RADIUS, axis=-2, keepdims=True)
+    small = xp.repaired(may_be_small, powers_are_small, may_be_small)
+    return ~small & xp.all(xp.isfinite(x), axis=(-2, -1), keepdims=True)
+
+
+def _take_roots(xp: FrontEnd, form: _Triangle) -> _Root:
+    one = identities(xp, form.t, *form.t.shape[-2:])
+
+    def take_root(going: Array, state: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        u = _next_root(xp, form, *state)
+        return _is_large(xp, u - one), (u, state[1] + 1)
 
     # A zero on the diagonal would stay one for ever.
     is_near, regular = (
         form.offset > 0,
         xp.all(xp.linalg.diagonal(form.t)[..., None] != 0, axis=-2, keepdims=True),
     )
-    going = ~is_near & regular & is_large(form.t - one)
-    u, count, *tangents = xp.iterate_members(
-        _MOST_ROOTS, take_root, going, (form.t, xp.zeros_like(form.power), *carried)
+    going = ~is_near & regular & _is_large(xp, form.t - one)
+    u, taken = xp.iterate_members(
+        _MOST_ROOTS, take_root, going, (form.t, xp.zeros_like(form.power))
     )
-    return xp.where(is_near, u, u - one), count, *tangents
+    return _Root(xp.where(is_near, u, u - one), taken)
+
+
+def _tangent_of_root(xp: FrontEnd, form: _Triangle, count: Array, dt: Array) -> Array:
+    """It takes the roots again, since their number has no useful bound for keeping them."""
+
+    def take_root(going: Array, state: tuple[Array, ...]) -> tuple[Array, tuple[Array, ...]]:
+        u, taken, du = state
+        u = _next_root(xp, form, u, taken)
+        (du,) = xp.core("triangular_sylvester", *of_one_batch(xp, du, u, u))
+        return taken + 1 < count, (u, taken + 1, du)
+
+    start = (form.t, xp.zeros_like(count), dt)
+    return xp.iterate_members(_MOST_ROOTS, take_root, count > 0, start)[2]
 
 
 def _series(xp: FrontEnd, x: Array, dx: Array | None = None) -> tuple[Array, Array | None]:
@@ -234,14 +261,14 @@ def _series(xp: FrontEnd, x: Array, dx: Array | None = None) -> tuple[Array, Arr
 
 
 @differentiable
-def _with_derivative(xp: FrontEnd, a: Array, x: Array, form: _Triangle) -> Array:
+def _with_derivative(xp: FrontEnd, a: Array, x: Array, form: _Triangle, root: _Root) -> Array:
     """x, as the logarithm of `a`."""
     return x
 
 
 @_with_derivative.define_rule()
 def _logarithm_rule(xp: FrontEnd, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    x, form = _with_derivative(xp, *primals), primals[2]
+    x, (form, root) = _with_derivative(xp, *primals), primals[2:]
     scale = xp.astype(form.power, form.offset.dtype) * math.log(2)
 
     def of_exponential(dx: Array) -> Array:
@@ -252,16 +279,16 @@ def _logarithm_rule(xp: FrontEnd, primals: Any, tangents: Any) -> tuple[Array, A
     dx = xp.linear_solve(
         of_exponential,
         as_complex(xp, tangents[0]),
-        solve=lambda da: _tangent(xp, form, da),
+        solve=lambda da: _tangent(xp, form, root, da),
         # A function of the transpose is the transpose of the function.
-        solve_transposed=lambda g: _tangent(xp, form, g.mT).mT,
+        solve_transposed=lambda g: _tangent(xp, form, root, g.mT).mT,
     )
     return x, dx * nan_unless(xp, ~xp.isnan(x), xp.ones_like(form.offset))
 
 
 @compiled
-def _tangent(xp: FrontEnd, form: _Triangle, da: Array) -> Array:
+def _tangent(xp: FrontEnd, form: _Triangle, root: _Root, da: Array) -> Array:
     da, power = normalised(xp, da, -form.shifts - form.power)
-    x, roots, dx = _take_roots(xp, form, xp.product(adjoint(xp, form.z), da, form.z))
-    moved = xp.product(form.z, _series(xp, x, dx)[1], adjoint(xp, form.z))
-    return xp.rescaled(moved, form.shifts + power + roots)
+    dx = _tangent_of_root(xp, form, root.taken, xp.product(adjoint(xp, form.z), da, form.z))
+    moved = xp.product(form.z, _series(xp, root.x, dx)[1], adjoint(xp, form.z))
+    return xp.rescaled(moved, form.shifts + power + root.taken)

@@ -29,6 +29,8 @@ from hybrid._jax.solver import SOLVERS
 
 Static = tuple[tuple[str, Any], ...]
 
+_MOST_FOLDED_ENTRIES = 64 * 64
+
 
 class Jax(FrontEnd[jax.Array]):
     """It holds the options of its call, since JAX may trace a derivative rule later."""
@@ -52,7 +54,7 @@ class Jax(FrontEnd[jax.Array]):
                 RuntimeWarning,
                 stacklevel=1,
             )
-        return array
+        return self.barrier(array) if _may_be_large_constant(array) else array
 
     @in_any_mode
     def inexact_dtype(self, *dtypes: DType) -> DType:
@@ -168,6 +170,14 @@ class Jax(FrontEnd[jax.Array]):
     ) -> Array:
         # Unlike `linear_call`, a solve has a rule for every transformation. Its operator is unused.
         return self.linear_solve(lambda x: x, x, apply, transposed)
+
+
+def _may_be_large_constant(a: jax.Array) -> bool:
+    """XLA would work on it while it compiles, which takes minutes at order 2048."""
+    if jax.export.is_symbolic_dim(a.size) or a.size <= _MOST_FOLDED_ENTRIES:
+        return False
+    # Outside a trace this does nothing. Within one it turns even a concrete array into a tracer.
+    return isinstance(lax.stop_gradient(a), jax.core.Tracer)
 
 
 def _keeping_nan(extremum: Callable[..., jax.Array], a: jax.Array, **along: Any) -> jax.Array:

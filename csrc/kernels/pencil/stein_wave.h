@@ -4,95 +4,122 @@
 // would have in its place where that does not exist.
 #pragma once
 
-#include "kernels/schur/triangular_equations.h"
+#include "kernels/schur/tile_sum.h"
+#include "kernels/schur/tile_waves.h"
 
 namespace hybrid {
 
-// A block takes one unsolved tile of one member. It takes in the terms of the last wave's tiles,
-// and then solves its tile if that is in this wave.
+// A column of y that has overflowed spoils no other that r does not join to it.
+struct AddJoinedTerm {
+  template <class T>
+  HYBRID_INLINE T operator()(T of_y, T of_r, T sum) const {
+    return of_r == T(0) ? sum : multiply_add(of_y, of_r, sum);
+  }
+};
+
+// A block takes one unsolved tile of one member. It takes in terms that have become known, and then
+// solves its tile if that is in this wave.
 template <class T>
 struct SteinWave {
-  static constexpr int kThreads = 256;
-  Batch<const T> s, t, r, factors;
-  // y starts as f, and w as zero. A tile of w gathers the terms of y·r that are known.
+  // Twice what a block gets, which leaves registers for a second block.
+  static constexpr int kThreads = 512;
+  // y starts as f, and `f` is `y`. w starts as zero, and gathers the terms of y·r that are known.
+  // A single tile needs neither start, and has no w.
+  Batch<const T> f, s, t, r, factors;
   Batch<T> y, w;
-  int tile, wave;
+  int room, number = 0;
+  int most_threads = 256;
 
-  HYBRID_INLINE int row_tiles() const { return ceil_div(int(y.rows), tile); }
-  HYBRID_INLINE int col_tiles() const { return ceil_div(int(y.cols), tile); }
-  HYBRID_INLINE int waves() const { return row_tiles() + col_tiles() - 1; }
-  HYBRID_INLINE int tasks() const { return row_tiles() * min(col_tiles(), waves() - wave); }
-  static Index shared_bytes(int tile) { return 2 * shared_bytes_for<T>(odd_stride(tile) * tile); }
+  HYBRID_INLINE Wave wave() const {
+    return {Tiles{s[0], room}.count(), Tiles{r[0], room}.count(), number};
+  }
+  static Index shared_bytes(int room) {
+    return max(TileSum<T>::shared_bytes(room), 5 * SharedCells<T>::bytes(Cuts::most(room)));
+  }
   Grid grid() const {
-    return {y.count * tasks(), min(ceil_div(tile * tile, 4), kThreads), shared_bytes(tile)};
+    const int cells = Cuts::most(room) * Cuts::most(room);
+    return {y.count * wave().tasks(), min(cells, most_threads), shared_bytes(room)};
   }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    const Index member = block.index() / tasks();
-    // Tile (p, q) is the p-th from the bottom, and in wave p + q.
-    const int task = int(block.index() % tasks()), p = task % row_tiles();
-    const int q = task / row_tiles() + max(wave - p, 0);
-    const Range rows = rows_of(p), cols = cols_of(q);
-    if (cols.empty()) return;
-    const Range below = q < wave ? rows_of(wave - 1 - q) : Range{};
-    const Range left = p < wave ? cols_of(wave - 1 - p) : Range{};
-    const Matrix<T> all_y = y[member], all_w = w[member];
-    const int height = int(rows.size()), width = int(cols.size());
-    for_each_in_tile(block, height, width, [&](int local_i, int local_j) {
-      const Index i = rows.begin + local_i, j = cols.begin + local_j;
-      T from_below(0), from_left(0);
-      for (Index k = below.begin; k < below.end; ++k)
-        from_below += t[member](i, k) * all_w(k, j) - s[member](i, k) * all_y(k, j);
-      for (Index k = left.begin; k < left.end; ++k)
-        from_left = add_term(all_y(i, k), r[member](k, j), from_left);
-      all_y(i, j) += from_below, all_w(i, j) += from_left;
-    });
-    if (p + q == wave) solve(block, member, rows, cols);
+    const unsigned index = unsigned(block.index()), tasks = wave().tasks(), member = index / tasks;
+    const TileTask task = wave().task(int(index % tasks));
+    if (!wave().exists(task)) return;
+    const Tiles down{s[member], room}, across{r[member], room};
+    const Range rows = down.rows_up({task.p, task.p + 1}), below = down.rows_up(task.below);
+    const Range cols = across.rows_of({task.q, task.q + 1}), left = across.rows_of(task.left);
+    if (!below.empty()) {
+      const TileSum<T> sum(block, y[member].block(rows, cols), room);
+      sum.take(block, t[member].block(rows, below), w[member].block(below, cols), AddTerm());
+      sum.take(block, s[member].block(rows, below), y[member].block(below, cols), SubtractTerm());
+      sum.finish(block);
+    }
+    if (!left.empty()) {
+      const TileSum<T> sum(block, w[member].block(rows, cols), room);
+      sum.take(block, y[member].block(rows, left), r[member].block(left, cols), AddJoinedTerm());
+      sum.finish(block);
+    }
+    if (task.is_due) solve(block, member, rows, cols);
   }
 
  private:
-  HYBRID_INLINE Range rows_of(int p) const {
-    return Range{0, y.rows}.piece(row_tiles() - 1 - p, tile);
-  }
-  HYBRID_INLINE Range cols_of(int q) const { return Range{0, y.cols}.piece(q, tile); }
+  using Tiles = Tiling<T, false>;
+  using Cuts = CellCuts<false>;
 
-  // A column that has overflowed spoils no other that r does not join to it.
-  HYBRID_INLINE static T add_term(T of_y, T of_r, T sum) {
-    return of_r == T(0) ? sum : multiply_add(of_y, of_r, sum);
-  }
+  struct SharedTiles {
+    SharedCells<T> s, t, r, y, w;
+  };
 
-  // The same again, entry by entry. Those of one diagonal are solved, and all that follow them
-  // in their rows and columns take in their terms.
+  struct Unknown {
+    const SharedTiles& tiles;
+    Matrix<T> home_y, home_w;
+    int row, col;
+    CellLines rows, cols;
+    Cell<T> y, w, factors;
+
+    HYBRID_KERNEL void take_below(int k) {
+      take_product(y, tiles.t(row, k), tiles.w(k, col), AddTerm());
+      take_product(y, tiles.s(row, k), tiles.y(k, col), SubtractTerm());
+    }
+    HYBRID_KERNEL void take_left(int k) {
+      take_product(w, tiles.y(row, k), tiles.r(k, col), AddJoinedTerm());
+    }
+    HYBRID_KERNEL void solve() {
+      const Cell<T> s = tiles.s(row, row), t = tiles.t(row, row), r = tiles.r(col, col);
+      const auto solve_entry = [&](int i, int j) {
+        if (i == 0) y(0, j) = multiply_add(t(0, 1), w(1, j), y(0, j) - s(0, 1) * y(1, j));
+        if (j == 1) w(i, 1) = AddJoinedTerm()(y(i, 0), r(0, 1), w(i, 1));
+        y(i, j) = factors(i, j) * multiply_add(t(i, i), w(i, j), y(i, j));
+        w(i, j) = AddJoinedTerm()(y(i, j), r(j, j), w(i, j));
+      };
+      solve_entry(1, 0), solve_entry(0, 0), solve_entry(1, 1), solve_entry(0, 1);
+      tiles.y.set(row, col, y), tiles.w.set(row, col, w);
+    }
+    HYBRID_KERNEL void finish() {
+      write_cell(y, home_y, rows, cols);
+      if (home_w.data) write_cell(w, home_w, rows, cols);
+    }
+  };
+
   template <class Block>
   HYBRID_KERNEL void solve(Block& block, Index member, Range rows, Range cols) const {
-    const int height = int(rows.size()), width = int(cols.size());
-    const Matrix<const T> own_s = s[member].block(rows, rows), own_t = t[member].block(rows, rows);
-    const Matrix<const T> own_r = r[member].block(cols, cols),
-                          factor = factors[member].block(rows, cols);
-    const Matrix<T> home_y = y[member].block(rows, cols), home_w = w[member].block(rows, cols);
+    const Matrix<const T> s_tile = s[member].block(rows, rows), r_tile = r[member].block(cols, cols);
+    const Cuts down(block, s_tile), across(block, r_tile);
     SharedMemory shared(block);
-    const Tile<T> x{shared.take<T>(odd_stride(tile) * tile), odd_stride(tile)};
-    const Tile<T> product{shared.take<T>(odd_stride(tile) * tile), odd_stride(tile)};
-    for_each_in_tile(block, height, width,
-                     [&](int i, int j) { x(i, j) = home_y(i, j), product(i, j) = home_w(i, j); });
-    HYBRID_NO_UNROLL
-    for (int offset = height - 1; offset > -width; --offset) {
-      // An entry stays with one thread, which alone writes it.
-      for_each_in_tile(block, height, width, [&](int i, int j) {
-        if (i - j > offset) return;
-        const int under = j + offset + 1, before = i - offset - 1;
-        if (under < height)
-          x(i, j) += own_t(i, under) * product(under, j) - own_s(i, under) * x(under, j);
-        if (before >= 0) product(i, j) = add_term(x(i, before), own_r(before, j), product(i, j));
-        if (i - j < offset) return;
-        x(i, j) = factor(i, j) * (x(i, j) + own_t(i, i) * product(i, j));
-        product(i, j) = add_term(x(i, j), own_r(j, j), product(i, j));
-      });
-      block.sync();
-    }
-    for_each_in_tile(block, height, width,
-                     [&](int i, int j) { home_y(i, j) = x(i, j), home_w(i, j) = product(i, j); });
+    const auto take = [&] { return SharedCells<T>(shared, Cuts::most(room)); };
+    const SharedTiles tiles{take(), take(), take(), take(), take()};
+    tiles.s.load_triangle(block, s_tile, down);
+    tiles.t.load_triangle(block, t[member].block(rows, rows), down);
+    tiles.r.load_triangle(block, r_tile, across);
+    block.sync();
+    const auto own = [&](auto batch) { return batch[member].block(rows, cols); };
+    const Matrix<T> home_w = w.data ? own(w) : Matrix<T>{};
+    solve_cells(block, down.count(), across.count(), [&](int row, int col) {
+      const auto read = [&](In<T> tile) { return read_cell(tile, down[row], across[col]); };
+      return Unknown{tiles, own(y), home_w, row, col, down[row], across[col], read(own(f)),
+                     w.data ? read(home_w) : Cell<T>{}, read(own(factors))};
+    });
   }
 };
 HYBRID_EXPORT_KERNEL(SteinWave)

@@ -1,38 +1,148 @@
-// A·X + X·B = C for real matrices of order two, in one thread's registers.
+// A·X + X·B = C for cells, in one thread's registers. All that does not depend on C is done
+// beforehand, as other threads wait for the rest.
 #pragma once
 
+#include "kernels/schur/cells.h"
 #include "kernels/schur/swap_equation.h"
 
 namespace hybrid {
 
-// Overwrites C, which is given by columns. Partial pivoting, as only that keeps all indices fixed.
+// What the division that ends an entry's recurrence looks out for.
 template <class R>
-HYBRID_INLINE void solve_pair_equation(const R (&a)[2][2], const R (&b)[2][2], R (&x)[4]) {
-  R system[4][5] = {{a[0][0] + b[0][0], a[0][1], b[1][0], 0, x[0]},
-                    {a[1][0], a[1][1] + b[0][0], 0, b[1][0], x[1]},
-                    {b[0][1], 0, a[0][0] + b[1][1], a[0][1], x[2]},
-                    {0, b[0][1], a[1][0], a[1][1] + b[1][1], x[3]}};
-  HYBRID_UNROLL
-  for (int k = 0; k < 3; ++k) {
-    HYBRID_UNROLL
-    for (int i = k + 1; i < 4; ++i) {
-      if (abs1(system[i][k]) <= abs1(system[k][k])) continue;
-      HYBRID_UNROLL
-      for (int j = k; j <= 4; ++j) exchange(system[k][j], system[i][j]);
-    }
-    HYBRID_UNROLL
-    for (int i = k + 1; i < 4; ++i) {
-      const R factor = system[i][k] / system[k][k];
-      HYBRID_UNROLL
-      for (int j = k + 1; j <= 4; ++j) system[i][j] -= factor * system[k][j];
+struct DivisionGuard {
+  // The quotient is zero if neither the dividend nor the divisor's square exceeds this.
+  R negligible = 0;
+  // If there is a flag, a quotient whose square exceeds the limit raises it.
+  R limit = 0;
+  int* flag = nullptr;
+
+  // At a repeated zero eigenvalue, or a negative one that the cut parts, a root's recurrence
+  // divides the Schur form's rounding errors by one another. A first pass watches for a root that
+  // outgrows the matrix, and if it does, a second takes errors of this level for zeros.
+  HYBRID_INLINE static DivisionGuard watching(R noise_level, int* outgrown) {
+    return {0, noise_level / (4 * kEpsilon<R>), outgrown};
+  }
+  HYBRID_INLINE static DivisionGuard ignoring(R noise_level) { return {noise_level}; }
+
+  // The largest dividend that this divisor takes to zero. It is negative if there is none.
+  template <class T>
+  HYBRID_INLINE R ignored_beside(T divisor) const {
+    return abs_squared(divisor) <= negligible ? negligible : -1;
+  }
+  template <class Block, class T>
+  HYBRID_KERNEL void watch(Block& block, T quotient) const {
+    if (flag && !(abs_squared(quotient) <= limit)) block.atomic_max(flag, 1);
+  }
+};
+
+template <class T>
+class Divisor {
+ public:
+  Divisor() = default;
+  HYBRID_INLINE Divisor(T value, DivisionGuard<Real<T>> guard)
+      : inverse_(inverse_of(value)), ignored_(guard.ignored_beside(value)) {}
+
+  HYBRID_INLINE friend T operator/(T dividend, Divisor divisor) {
+    return abs_max(dividend) <= divisor.ignored_ ? T(0) : dividend * divisor.inverse_;
+  }
+
+ private:
+  HYBRID_INLINE static T inverse_of(T value) {
+    if constexpr (kIsComplex<T>) {
+      using R = Real<T>;
+      const R scale = power_of_two<R>(-min(exponent_of(value), kMaxExponent<T> - 1));
+      return conj(value * scale) * reciprocal(abs_squared(value * scale)) * scale;
+    } else {
+      return 1 / value;
     }
   }
-  HYBRID_UNROLL
-  for (int k = 3; k >= 0; --k) {
-    x[k] = system[k][4] / system[k][k];
-    HYBRID_UNROLL
-    for (int i = 0; i < k; ++i) system[i][4] -= system[i][k] * x[k];
+
+  T inverse_;
+  Real<T> ignored_;
+};
+
+// For upper triangular A and B.
+template <class T>
+class TriangularPairEquation {
+ public:
+  HYBRID_KERNEL TriangularPairEquation(const Cell<T>& a, const Cell<T>& b,
+                                       DivisionGuard<Real<T>> guard)
+      : above_a_(a(0, 1)), above_b_(b(0, 1)) {
+    for_each_in_cell([&](int i, int j) { sums_(i, j) = {a(i, i) + b(j, j), guard}; });
   }
-}
+
+  HYBRID_KERNEL void solve(Cell<T>& x) const {
+    const SubtractTerm less;
+    x(1, 0) = x(1, 0) / sums_(1, 0);
+    x(0, 0) = less(above_a_, x(1, 0), x(0, 0)) / sums_(0, 0);
+    x(1, 1) = less(above_b_, x(1, 0), x(1, 1)) / sums_(1, 1);
+    x(0, 1) = less(above_a_, x(1, 1), less(above_b_, x(0, 0), x(0, 1))) / sums_(0, 1);
+  }
+
+ private:
+  T above_a_, above_b_;
+  Cell<Divisor<T>> sums_;
+};
+
+// For any real A and B, by elimination. Partial pivoting, as only that keeps all indices fixed. The
+// unknowns are X's second column and then its first, so triangular A and B leave nothing to do.
+template <class R>
+class RealPairEquation {
+ public:
+  HYBRID_KERNEL RealPairEquation(const Cell<R>& a, const Cell<R>& b, DivisionGuard<R> guard)
+      : factors_{{a(0, 0) + b(1, 1), a(0, 1), b(0, 1), 0},
+                 {a(1, 0), a(1, 1) + b(1, 1), 0, b(0, 1)},
+                 {b(1, 0), 0, a(0, 0) + b(0, 0), a(0, 1)},
+                 {0, b(1, 0), a(1, 0), a(1, 1) + b(0, 0)}} {
+    HYBRID_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      HYBRID_UNROLL
+      for (int i = k + 1; i < 4; ++i) {
+        if (!(abs1(factors_[i][k]) > abs1(factors_[k][k]))) continue;
+        exchanges_ |= bit_of(k, i);
+        HYBRID_UNROLL
+        for (int j = k; j < 4; ++j) exchange(factors_[k][j], factors_[i][j]);
+      }
+      pivots_[k] = {factors_[k][k], guard};
+      HYBRID_UNROLL
+      for (int i = k + 1; i < 4; ++i) {
+        factors_[i][k] = factors_[i][k] / pivots_[k];
+        HYBRID_UNROLL
+        for (int j = k + 1; j < 4; ++j) factors_[i][j] -= factors_[i][k] * factors_[k][j];
+      }
+    }
+  }
+
+  HYBRID_KERNEL void solve(Cell<R>& x) const {
+    R v[4] = {x(0, 1), x(1, 1), x(0, 0), x(1, 0)};
+    HYBRID_UNROLL
+    for (int k = 0; k < 3; ++k) {
+      HYBRID_UNROLL
+      for (int i = k + 1; i < 4; ++i) {
+        if (exchanges_ & bit_of(k, i)) exchange(v[k], v[i]);
+      }
+      HYBRID_UNROLL
+      for (int i = k + 1; i < 4; ++i) v[i] -= factors_[i][k] * v[k];
+    }
+    HYBRID_UNROLL
+    for (int k = 3; k >= 0; --k) {
+      v[k] = v[k] / pivots_[k];
+      HYBRID_UNROLL
+      for (int i = 0; i < k; ++i) v[i] -= factors_[i][k] * v[k];
+    }
+    x = {{v[2], v[3], v[0], v[1]}};
+  }
+
+ private:
+  HYBRID_INLINE static constexpr int bit_of(int step, int row) { return 1 << (4 * step + row); }
+
+  R factors_[4][4];
+  Divisor<R> pivots_[4];
+  int exchanges_ = 0;
+};
+
+template <class T>
+using PairEquation =
+    std::conditional_t<kIsComplex<T>, TriangularPairEquation<T>, RealPairEquation<T>>;
 
 }  // namespace hybrid

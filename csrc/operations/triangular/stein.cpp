@@ -9,7 +9,14 @@ namespace hybrid {
 namespace {
 
 template <class T>
-Workspace workspace(const Budget&, const Arguments& call) {
+int room_for(const Budget& budget, const Arguments& call) {
+  const Index wanted = min(budget.settings().sylvester_tile, max(call.rows(), call.cols()));
+  return largest_fitting(budget, wanted, 1, SteinWave<T>::shared_bytes);
+}
+
+template <class T>
+Workspace workspace(const Budget& budget, const Arguments& call) {
+  if (max(call.rows(), call.cols()) <= room_for<T>(budget, call)) return {};
   return {call.count() * call.rows() * call.cols() * Index(sizeof(T))};
 }
 
@@ -19,19 +26,21 @@ void solve(Session& session, const Arguments& call) {
   if (y.flat().empty()) return;
   session.begin_stage("stein");
   Queue& queue = session.queue();
-  const Batch<T> w = device_batch<T>(session, y.count, y.rows, y.cols);
-  copy(queue, call.operand<T>("f").flat(), y.flat());
-  launch(queue, set_to_zero(w.flat()));
-  const Index wanted = min(session.settings().sylvester_tile, max(y.rows, y.cols));
-  SteinWave<T> kernel{call.operand<T>("s"),
+  SteinWave<T> kernel{call.operand<T>("f"),
+                      call.operand<T>("s"),
                       call.operand<T>("t"),
                       call.operand<T>("r"),
                       call.operand<T>("factors"),
                       y,
-                      w,
-                      largest_fitting(session, wanted, 1, SteinWave<T>::shared_bytes),
-                      0};
-  for (; kernel.wave < kernel.waves(); ++kernel.wave) launch(queue, kernel);
+                      {},
+                      room_for<T>(session, call)};
+  if (const char* e = getenv("EQ_THREADS")) kernel.most_threads = atoi(e);  // TEMP
+  if (kernel.wave().count() > 1) {
+    copy(queue, kernel.f.flat(), y.flat());
+    kernel.f = y, kernel.w = device_batch<T>(session, y.count, y.rows, y.cols);
+    launch(queue, set_to_zero(kernel.w.flat()));
+  }
+  for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
 }
 
 }  // namespace

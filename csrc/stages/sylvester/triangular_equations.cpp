@@ -1,6 +1,7 @@
 #include "stages/sylvester/triangular_equations.h"
 
-#include "kernels/schur/triangular_batches.h"
+#include "kernels/schur/sylvester_wave.h"
+#include "kernels/schur/triangular_roots.h"
 #include "runtime/fitting.h"
 #include "stages/noise/noise.h"
 
@@ -8,25 +9,30 @@ namespace hybrid {
 namespace {
 
 template <class T>
-int tile_of(const Budget& budget) {
-  return largest_fitting(budget, budget.settings().sylvester_tile, 1,
-                         SylvesterWave<T>::shared_bytes);
+int tile_of(const Budget& budget, Index order) {
+  const Index wanted = min(budget.settings().sylvester_tile, order);
+  return largest_fitting(budget, max(wanted, 2), 2, SylvesterWave<T>::shared_bytes);
+}
+
+template <class T>
+void launch_waves(Queue& queue, SylvesterWave<T> kernel) {
+  if (const char* e = getenv("EQ_THREADS")) kernel.most_threads = atoi(e);  // TEMP
+  for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
 }
 
 template <class T>
 class Recursion {
  public:
-  Recursion(Session& session, GuardedDivision<Real<T>> divide)
+  Recursion(Session& session, Index order, DivisionGuard<Real<T>> guard)
       : queue_(session.queue()),
-        tile_(tile_of<T>(session)),
-        block_(max(session.settings().sylvester_block, max(tile_, 2))),
-        divide_(divide) {}
+        tile_(tile_of<T>(session, order)),
+        block_(max(session.settings().sylvester_block, tile_)),
+        guard_(guard) {}
 
   // Overwrites y, the right-hand side.
   void sylvester(In<T> r, In<T> s, Matrix<T> y) const {
     if (max(y.rows, y.cols) <= block_) {
-      SylvesterWave<T> kernel{r, s, y, tile_, 0, divide_};
-      for (; kernel.wave < kernel.waves(); ++kernel.wave) launch(queue_, kernel);
+      launch_waves<T>(queue_, {y, r, s, y, tile_, guard_});
     } else if (y.rows >= y.cols) {
       const auto [top, bottom] = halves_of(r);
       sylvester(r.block(bottom, bottom), s, y.row_block(bottom));
@@ -42,8 +48,7 @@ class Recursion {
 
   void sqrt(In<T> t, In<int> on_cut, Matrix<T> u) const {
     copy(queue_, t, u);
-    launch(queue_, RootsOfTiles<T>{u, on_cut, tile_, divide_});
-    join_roots(u);
+    take_root(u, on_cut.empty() ? nullptr : on_cut.data);
   }
 
  private:
@@ -61,19 +66,24 @@ class Recursion {
     return {{0, middle}, {middle, form.rows}};
   }
 
-  // U₁₁·U₁₂ + U₁₂·U₂₂ = T₁₂
-  void join_roots(Matrix<T> u) const {
-    if (u.rows <= tile_) return;
+  void take_root(Matrix<T> u, const int* on_cut) const {
+    if (u.rows <= block_) {
+      launch(queue_, RootsOfTiles<T>{u, on_cut, tile_, guard_});
+      SylvesterWave<T> kernel{u, u, u, u, tile_, guard_};
+      kernel.is_root = true, kernel.number = kernel.wave().row_tiles;
+      return launch_waves(queue_, kernel);
+    }
     const auto [first, second] = halves(u.rows);
-    join_roots(u.block(first, first));
-    join_roots(u.block(second, second));
+    take_root(u.block(first, first), on_cut);
+    take_root(u.block(second, second), on_cut ? on_cut + second.begin : nullptr);
+    // U₁₁·U₁₂ + U₁₂·U₂₂ = T₁₂
     sylvester(u.block(first, first), u.block(second, second), u.block(first, second));
   }
 
   Queue& queue_;
   int tile_;
   Index block_;
-  GuardedDivision<Real<T>> divide_;
+  DivisionGuard<Real<T>> guard_;
 };
 
 }  // namespace
@@ -82,7 +92,7 @@ template <class T>
 void triangular_sylvester(Session& session, In<T> f, In<T> r, In<T> s, Matrix<T> y) {
   session.begin_stage("sylvester");
   copy(session.queue(), f, y);
-  Recursion<T>(session, {}).sylvester(r, s, y);
+  Recursion<T>(session, max(y.rows, y.cols), {}).sylvester(r, s, y);
 }
 
 template <class T>
@@ -92,18 +102,20 @@ void triangular_sqrt(Session& session, In<T> t, In<int> on_cut, Matrix<T> u) {
   Queue& queue = session.queue();
   Noise<R>* const noise = measure_noise<T>(session, t);
   const R level = fetch(queue, noise).level;
-  using Division = GuardedDivision<R>;
-  Recursion<T>(session, Division::watching(level, &noise->amplified)).sqrt(t, on_cut, u);
+  using Guard = DivisionGuard<R>;
+  Recursion<T>(session, t.rows, Guard::watching(level, &noise->amplified)).sqrt(t, on_cut, u);
   if (fetch(queue, noise).amplified)
-    Recursion<T>(session, Division::ignoring(level)).sqrt(t, on_cut, u);
+    Recursion<T>(session, t.rows, Guard::ignoring(level)).sqrt(t, on_cut, u);
 }
 
 template <class T>
 void fused_sylvester(Session& session, Batch<const T> f, Batch<const T> r, Batch<const T> s,
                      Batch<T> y) {
   session.begin_stage("fused");
-  const int tile = min(tile_of<T>(session), int(max(y.rows, y.cols)));
-  launch(session.queue(), SylvesterBatch<T>{f, r, s, y, tile});
+  const int tile = tile_of<T>(session, max(y.rows, y.cols));
+  SylvesterWave<T> kernel{f[0], r[0], s[0], y[0], tile, {}, y.count};
+  if (kernel.wave().count() > 1) copy(session.queue(), f.flat(), y.flat()), kernel.f = y[0];
+  launch_waves(session.queue(), kernel);
 }
 
 template <class T>
