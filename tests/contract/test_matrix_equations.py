@@ -10,6 +10,7 @@ import scipy.linalg
 import hybrid
 import hybrid.numpy as hnp
 from hybrid._contract import check_sqrtm, check_sylvester
+from hybrid._core import host_arrays
 from tests.support.derivatives import assert_close
 from tests.support.eig import FACES_METHODS_AND_TYPES, SMALL_BLOCKS, N
 from tests.support.matrices import gaussian, jordan, low_rank, rotated
@@ -55,12 +56,30 @@ def test_solve_sylvester_meets_the_contract(method, dtype, face):
 
 
 @pytest.mark.contract
-def test_the_kernels_default_tiles():
+@pytest.mark.parametrize("tile", [5, 32, 64])
+def test_waves_of_many_tiles_and_of_large_ones(tile):
     a, b = gaussian(70), gaussian(70, seed=1)
-    parameters = {"sylvester_block": 1024, "sylvester_tile": 32}
+    parameters = {"fused_size": 0, "sylvester_block": 1024, "sylvester_tile": tile}
     with hybrid.options(method="resident", parameters=parameters):
         assert_close(hnp.sqrtm(a), scipy.linalg.sqrtm(a), 1e-11)
         assert_close(hnp.solve_sylvester(a, b, b), scipy.linalg.solve_sylvester(a, b, b), 1e-10)
+        x = hnp.solve_discrete_lyapunov(a / 20, b)
+    assert_close(x - a @ x @ a.T / 400, b, 1e-12)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("orders", [(2, 1), (1, 2), (1, 1, 1, 2), (2,)], ids=str)
+def test_real_forms_with_any_pattern_of_pairs(orders):
+    """Lone eigenvalues between pairs make the most cells of a tile."""
+    blocks = {1: [[3.0]], 2: [[1.0, 4], [-5, 1]]}
+    t = scipy.linalg.block_diag(*(blocks[order] for order in orders * 32))[:62, :62]
+    t, y = t + np.triu(gaussian(62), 2) / 8, gaussian((2, 62, 62), seed=1)
+    forms = np.stack([t, t[::-1, ::-1].T])
+    with hybrid.options(method="resident", parameters={"sylvester_tile": 32, "fused_size": 64}):
+        (found,) = host_arrays.solve(
+            "triangular_sylvester", [forms @ y + y @ forms, forms, forms], {}
+        )
+    assert_close(found, y, 1e-13)
 
 
 def test_known_roots(face):

@@ -72,3 +72,22 @@ def test_explicit_sharding_is_kept():
     with jax.set_mesh(mesh):
         a = jax.device_put(gaussian((2, 4, 4)), PartitionSpec("batch"))
         assert jax.eval_shape(jax.grad(loss), a).sharding.spec[0] == "batch"
+
+
+@pytest.mark.parametrize("convert", [np.asarray, jnp.asarray])
+def test_a_large_constant_is_hidden_from_the_compiler(convert):
+    def barriers(n):
+        constant = convert(np.eye(n))
+        return str(jax.make_jaxpr(lambda: hybrid.schur(constant))()).count("optimization_barrier")
+
+    assert (barriers(8), barriers(72)) == (0, 1)
+
+
+def test_large_operands_are_mapped_sharded_and_differentiated():
+    def gradient(q):
+        return jax.grad(lambda q: hybrid.solve_continuous_lyapunov(np.eye(72), q).trace())(q)
+
+    mesh, spec = Mesh(jax.devices("cpu")[:2], "batch"), PartitionSpec("batch")
+    q = jax.device_put(gaussian((2, 72, 72)), NamedSharding(mesh, spec))
+    mapped = jax.shard_map(jax.vmap(gradient), mesh=mesh, in_specs=spec, out_specs=spec)
+    assert_close(jax.jit(mapped)(q), np.stack([np.eye(72) / 2] * 2), 1e-14)

@@ -104,7 +104,8 @@ struct SteinWave {
 
   template <class Block>
   HYBRID_KERNEL void solve(Block& block, Index member, Range rows, Range cols) const {
-    const Matrix<const T> s_tile = s[member].block(rows, rows), r_tile = r[member].block(cols, cols);
+    const Matrix<const T> s_tile = s[member].block(rows, rows),
+                          r_tile = r[member].block(cols, cols);
     const Cuts down(block, s_tile), across(block, r_tile);
     SharedMemory shared(block);
     const auto take = [&] { return SharedCells<T>(shared, Cuts::most(room)); };
@@ -117,8 +118,16 @@ struct SteinWave {
     const Matrix<T> home_w = w.data ? own(w) : Matrix<T>{};
     solve_cells(block, down.count(), across.count(), [&](int row, int col) {
       const auto read = [&](In<T> tile) { return read_cell(tile, down[row], across[col]); };
-      return Unknown{tiles, own(y), home_w, row, col, down[row], across[col], read(own(f)),
-                     w.data ? read(home_w) : Cell<T>{}, read(own(factors))};
+      return Unknown{tiles,
+                     own(y),
+                     home_w,
+                     row,
+                     col,
+                     down[row],
+                     across[col],
+                     read(own(f)),
+                     w.data ? read(home_w) : Cell<T>{},
+                     read(own(factors))};
     });
   }
 };

@@ -1,5 +1,5 @@
-// Cells: the 2×2 pieces of a tile that a thread holds in registers. One that lacks its second row or
-// column has zeros there.
+// Cells: the 2×2 pieces of a tile that a thread holds in registers. One that lacks its second row
+// or column has zeros there.
 #pragma once
 
 #include <cstdint>
@@ -38,9 +38,8 @@ struct SubtractTerm {
 
 template <class T, class Term>
 HYBRID_KERNEL void take_product(Cell<T>& sum, const Cell<T>& a, const Cell<T>& b, Term term) {
-  for_each_in_cell([&](int i, int j) {
-    sum(i, j) = term(a(i, 1), b(1, j), term(a(i, 0), b(0, j), sum(i, j)));
-  });
+  for_each_in_cell(
+      [&](int i, int j) { sum(i, j) = term(a(i, 1), b(1, j), term(a(i, 0), b(0, j), sum(i, j))); });
 }
 
 // The rows, or the columns, of one cell.
@@ -73,7 +72,9 @@ template <bool kPairs>
 class CellCuts {
  public:
   // A cell of one row is the last, or is followed by a 2×2 block.
-  HYBRID_INLINE static int most(int order) { return kPairs ? (2 * order + 1) / 3 : (order + 1) / 2; }
+  HYBRID_INLINE static int most(int order) {
+    return kPairs ? (2 * order + 1) / 3 : (order + 1) / 2;
+  }
 
   template <class Block, class T>
   HYBRID_KERNEL CellCuts([[maybe_unused]] Block& block, Matrix<const T> tile)
@@ -111,8 +112,8 @@ class CellCuts {
   std::uint64_t singles_ = 0;
 };
 
-// A square of cells in shared memory. Each of a cell's entries has a plane, whose even stride spreads
-// the cells of a diagonal over the banks.
+// A square of cells in shared memory. Each of a cell's entries has a plane, whose even stride
+// spreads the cells of a diagonal over the banks.
 template <class T>
 class SharedCells {
  public:

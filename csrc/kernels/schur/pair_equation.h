@@ -35,6 +35,7 @@ struct DivisionGuard {
   }
 };
 
+// One that is inverted beforehand.
 template <class T>
 class Divisor {
  public:

@@ -8,8 +8,8 @@
 
 namespace hybrid {
 
-// A block takes one unsolved tile of Y, which holds what is left of F there. It subtracts terms that
-// have become known, and then solves its tile if that is in this wave.
+// A block takes one unsolved tile of Y, which holds what is left of F there. It subtracts terms
+// that have become known, and then solves its tile if that is in this wave.
 template <class T>
 struct SylvesterWave {
   // Twice what a block gets, which leaves registers for a second block.
@@ -59,7 +59,8 @@ struct SylvesterWave {
       sum.finish(block);
     }
     if (!task.is_due) return;
-    solve(block, own(f).block(rows, cols), own(r).block(rows, rows), own(s).block(cols, cols), mine);
+    solve(block, own(f).block(rows, cols), own(r).block(rows, rows), own(s).block(cols, cols),
+          mine);
   }
 
  private:

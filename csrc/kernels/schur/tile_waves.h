@@ -10,7 +10,8 @@
 namespace hybrid {
 
 // Cuts the rows of an upper triangle into tiles of at most `room`. With kPairs it may have 2×2
-// blocks on its diagonal, and a tile grows by a row rather than part one; `room` is then at least 2.
+// blocks on its diagonal, and a tile grows by a row rather than part one; `room` is then at
+// least 2.
 template <class T, bool kPairs = !kIsComplex<T>>
 struct Tiling {
   Matrix<const T> form;

@@ -25,7 +25,8 @@ HYBRID_KERNEL void take_root(Block& block, Matrix<T> x, const int* on_cut,
       const int j = i + offset;
       T known(0);
       for (int k = i + 1; k < j; ++k) known = multiply_add(x(i, k), x(k, j), known);
-      x(i, j) = (x(i, j) - known) / Divisor<T>(x(i, i) + x(j, j), guard);
+      const T dividend = x(i, j) - known, divisor = x(i, i) + x(j, j);
+      x(i, j) = abs_max(dividend) <= guard.ignored_beside(divisor) ? T(0) : dividend / divisor;
       guard.watch(block, x(i, j));
     }
   }

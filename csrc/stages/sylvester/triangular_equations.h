@@ -18,7 +18,8 @@ void triangular_sylvester(Session& session, In<T> f, In<T> r, In<T> s, Matrix<T>
 template <class T>
 void triangular_sqrt(Session& session, In<T> t, In<int> on_cut, Matrix<T> u);
 
-// The same two for a batch of small matrices, all in the same launches. The root takes an int for each.
+// The same two for a batch of small matrices, all in the same launches. The root takes an int for
+// each.
 template <class T>
 void fused_sylvester(Session& session, Batch<const T> f, Batch<const T> r, Batch<const T> s,
                      Batch<T> y);

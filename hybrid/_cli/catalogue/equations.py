@@ -1,6 +1,7 @@
 """The entries for matrix equations and matrix functions."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -43,9 +44,36 @@ def _regulator(a: Any) -> tuple[Any, Any, Any, Any]:
     return a / n**0.5, a.mT[..., ::-1, :m], _identities(a, n), _identities(a, m)
 
 
+def _gradient(
+    solve: Callable[[Any, Any], Any], growth: Callable[[np.ndarray], np.ndarray] = lambda x: x
+) -> Operation:
+    """Of ½‖x‖² for x = solve(a, t), in both. At t = 1, x grows with t at the rate growth(x)."""
+
+    def loss(a: Any, t: Any) -> tuple[Any, Any]:
+        x = solve(a, t)
+        return (abs(x) ** 2).sum() / 2, x
+
+    def ours(a: Any) -> tuple[Any, ...]:
+        one = jnp.ones_like(a.real[..., :1, :1])
+        gradients, x = jax.grad(loss, (0, 1), has_aux=True)(a, one)
+        return x, *gradients
+
+    def check(a: Any, x: Any, gradient: Any, slope: Any, **how: bool) -> Report:
+        report, terms = Report(), np.conj(x) * growth(np.asarray(x))
+        error = abs(np.sum(slope) - terms.real.sum()) / abs(terms).sum()
+        report.bound("gradient's error", float(error), np.finfo(a.dtype).eps ** (1 / 3))
+        return report
+
+    return Operation(ours, not_in_jax, check)
+
+
 def _riccati(name: str, *, discrete: bool) -> Function:
     def solve(face: Any, a: Any) -> Any:
         return getattr(face, name)(*_regulator(a))
+
+    def with_scaled_weights(a: Any, t: Any) -> Any:
+        a, b, q, r = _regulator(a)
+        return getattr(hybrid, name)(a, b, t * q, t * r)
 
     def with_plain_weights(face: Any, a: Any, idle: int = 0) -> Any:
         weights = np.eye(np.shape(a)[-1], dtype=np.float32)
@@ -60,7 +88,7 @@ def _riccati(name: str, *, discrete: bool) -> Function:
     )
     return Function(
         with_plain_weights,
-        {name: job},
+        {name: job, f"{name}_gradient": _gradient(with_scaled_weights)},
         variant=functools.partial(with_plain_weights, idle=1),
         uses_jax_lu=True,
     )
@@ -118,6 +146,9 @@ FUNCTIONS = {
                     scipy.linalg.solve_continuous_lyapunov(_stable(a, discrete=False), a),
                 ),
             ),
+            "solve_continuous_lyapunov_gradient": _gradient(
+                lambda a, t: hybrid.solve_continuous_lyapunov(_stable(a, discrete=False), t * a)
+            ),
         },
     ),
     "solve_discrete_lyapunov": Function(
@@ -130,6 +161,9 @@ FUNCTIONS = {
                 on_the_host=lambda a: (
                     scipy.linalg.solve_discrete_lyapunov(_stable(a, discrete=True), a),
                 ),
+            ),
+            "solve_discrete_lyapunov_gradient": _gradient(
+                lambda a, t: hybrid.solve_discrete_lyapunov(_stable(a, discrete=True), t * a)
             ),
         },
     ),
@@ -145,6 +179,9 @@ FUNCTIONS = {
                 on_the_host=lambda a: (
                     scipy.linalg.logm(a).astype(np.result_type(a, 1j), copy=False),
                 ),
+            ),
+            "logm_gradient": _gradient(
+                lambda a, t: hybrid.logm(t * a), lambda x: _identities(x, x.shape[-1])
             ),
         },
         uses_jax_lu=True,
