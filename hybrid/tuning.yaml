@@ -169,7 +169,7 @@ rules:
   - {backend: gpu, operation: *pencils, min_size: 3072, parameters: {panel_width: 64, reflector_block: 128}}
   - {backend: cpu, operation: *pencils, max_size: 256, method: lapack, parameters: {fused_size: 24}}
   - {backend: cpu, operation: *pencils, method: panel}
-  - {backend: all, operation: triangular_stein, method: resident}
+  - {backend: all, operation: [triangular_stein, discrete_sylvester], method: resident}
   - {backend: cuda, operation: [generalized_eig, qz], min_size: 192, offload: true}
   - {backend: cuda, operation: [generalized_eig, qz], min_size: 16, min_batch: 256, offload: true}
-  - {backend: cuda, operation: [reorder_qz, triangular_stein], min_size: 512, offload: true}
+  - {backend: cuda, operation: [reorder_qz, triangular_stein, discrete_sylvester], min_size: 512, offload: true}

@@ -6,9 +6,7 @@ Derivatives come from the equation itself, and reuse that form.
 from hybrid._algorithms.balancing import balanced_schur, normalised
 from hybrid._algorithms.dense import (
     adjoint,
-    as_complex,
     frobenius_norm,
-    identities,
     is_complex,
     nan_unless,
     of_one_batch,
@@ -16,8 +14,7 @@ from hybrid._algorithms.dense import (
 )
 from hybrid._algorithms.front_end import A, Array, ArrayLike, FrontEnd, compiled
 from hybrid._algorithms.inputs import as_square_operands
-from hybrid._algorithms.pencil import solve_stein
-from hybrid._algorithms.schur import schur_form, triangular
+from hybrid._algorithms.schur import eigenvalues_of, schur_form
 from hybrid._algorithms.sylvester import (
     LARGEST_CORRECTION,
     RESIDUAL_LIMIT,
@@ -90,13 +87,11 @@ def _continuous(xp: FrontEnd, a: Array, q: Array) -> Array:
 
 
 def stein_on_form(xp: FrontEnd, t: Array, z: Array, f: Array) -> Array:
-    """x − m x mᴴ = f, where m = z t zᴴ has the type of f, and t is triangular."""
+    """x − m x mᴴ = f, where m = z t zᴴ is a Schur form in the type of f."""
     r, reversed_z = adjoint_form(xp, t, z)
-    factors = 1 / (1 - xp.linalg.diagonal(t)[..., None] * xp.linalg.diagonal(r)[..., None, :])
-    g = xp.product(adjoint(xp, z), as_complex(xp, f), reversed_z)
-    y = solve_stein(xp, identities(xp, t, *t.shape[-2:]), t, r, factors, g)
-    x = xp.product(z, y, adjoint(xp, reversed_z))
-    return x if is_complex(xp, f) else xp.real(x)
+    g = xp.product(adjoint(xp, z), f, reversed_z)
+    (y,) = xp.core("discrete_sylvester", *of_one_batch(xp, g, t, r))
+    return xp.product(z, y, adjoint(xp, reversed_z))
 
 
 @compiled
@@ -104,9 +99,9 @@ def _discrete(xp: FrontEnd, a: Array, q: Array) -> Array:
     a, q = _of_one_rank(xp, a, q)
     if 0 in (*a.shape, *q.shape):
         return of_one_batch(xp, a, q)[1]
-    form, balanced = balanced_schur(xp, a, "complex")
+    form, balanced = balanced_schur(xp, a, "complex" if is_complex(xp, q) else "real")
     t = xp.rescaled(form.t, form.power)
-    w = xp.linalg.diagonal(t)[..., None, :]
+    w = eigenvalues_of(xp, t)[..., None, :]
     moves = abs(w).mT * xp.rescaled(rounding_of(xp, balanced, form.t, form.z), form.power)
     apart = abs(1 - w.mT * xp.conj(w)) > moves + moves.mT
 
@@ -143,7 +138,7 @@ def _solve_discrete(
 
     def corrected() -> Array:
         # The core does no work on the NaN that the other members get.
-        plain = triangular(xp, *schur_form(xp, xp.where(suspect, a, xp.nan), "real"))
+        plain = schur_form(xp, xp.where(suspect, a, xp.nan), "real")
         anew, correction = (stein_on_form(xp, *plain, each) for each in (f, residual))
         # A correction is wrong only in proportion to itself, so a small one loses nothing.
         is_small = frobenius_norm(xp, correction) <= LARGEST_CORRECTION * frobenius_norm(xp, anew)

@@ -8,7 +8,6 @@ from typing import Any
 
 from hybrid._algorithms.dense import (
     adjoint,
-    as_complex,
     biased_exponents,
     frobenius_norm,
     identities,
@@ -190,8 +189,8 @@ def _find(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Checked:
         found = xp.merged(found.holds | ~before.holds, found, before)
         return ~(found.holds & found.is_clear), (going, found)
 
-    never, blank = finite & ~finite, as_complex(xp, doubled) if discrete else doubled
-    nothing = Checked(doubled, LoopForm(blank, blank), never, never)
+    never = finite & ~finite
+    nothing = Checked(doubled, LoopForm(doubled, doubled), never, never)
     return xp.iterate_members(2, attempt, finite, (never, nothing))[1]
 
 

@@ -70,14 +70,14 @@ def lyapunov_map(xp: FrontEnd, loop: Array, x: Array, *, discrete: bool) -> Arra
 
 
 class LoopForm(NamedTuple):
-    """The Schur form of a closed loop's adjoint. That of a discrete one is complex."""
+    """The Schur form of a closed loop's adjoint."""
 
     t: Array
     z: Array
 
     @classmethod
-    def of(cls, xp: FrontEnd, loop: Array, *, discrete: bool) -> "LoopForm":
-        return cls(*schur_form(xp, adjoint(xp, loop), "complex" if discrete else "real"))
+    def of(cls, xp: FrontEnd, loop: Array) -> "LoopForm":
+        return cls(*schur_form(xp, adjoint(xp, loop), "real"))
 
     def solve(self, xp: FrontEnd, f: Array, *, discrete: bool, transposed: bool = False) -> Array:
         """The x that the loop's Lyapunov map, or its transpose, takes to f."""

@@ -42,9 +42,7 @@ def refined(xp: FrontEnd, equation: Riccati, start: Array, *, discrete: bool) ->
         x, _, _, last = state
         k = equation.gain(xp, x, discrete=discrete)
         # The core does no work on the NaN of members that have stopped.
-        form = LoopForm.of(
-            xp, xp.where(going, equation.closed_loop(xp, k), xp.nan), discrete=discrete
-        )
+        form = LoopForm.of(xp, xp.where(going, equation.closed_loop(xp, k), xp.nan))
         residual = equation.residual(xp, x, k, discrete=discrete)
         correction = hermitian_part(xp, form.solve(xp, -residual, discrete=discrete))
         size, margin = (
@@ -59,8 +57,8 @@ def refined(xp: FrontEnd, equation: Riccati, start: Array, *, discrete: bool) ->
         going = helps & ~is_noise & (size > eps**_SMALL_CORRECTION * frobenius_norm(xp, x))
         return going, (xp.where(helps, x + correction, x), *form, size)
 
-    blank, norm = as_complex(xp, start) if discrete else start, frobenius_norm(xp, start)
-    first = (start, blank, blank, norm + xp.inf)
+    norm = frobenius_norm(xp, start)
+    first = (start, start, start, norm + xp.inf)
     x, t, z, _ = xp.iterate_members(_MOST_STEPS, step, xp.isfinite(norm), first)
     return _check(xp, equation, x, LoopForm(t, z), discrete=discrete)
 

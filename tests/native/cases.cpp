@@ -169,6 +169,8 @@ class Maker {
         forms, attributes);
     add("triangular_stein", route,
         {square, array(type_, {count, n, n}, small), upper, upper, upper}, {square});
+    const HostArray form = array(type_, {count, n, n}, with_pairs);
+    add("discrete_sylvester", route, {square, form, form}, {square});
   }
 
   void add_rare_pencils() {

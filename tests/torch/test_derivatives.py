@@ -27,6 +27,7 @@ from tests.torch.support import (
 each_function = pytest.mark.parametrize("name", DIFFERENTIABLE)
 # A rule solves its own equations with these, on the factors that it has.
 REPEATED = {
+    "discrete_sylvester",
     "reorder_qz",
     "sided_sqrt",
     "triangular_stein",

@@ -26,8 +26,8 @@ struct SteinWave {
   // y starts as f, and `f` is `y`. w starts as zero, and gathers the terms of y·r that are known.
   // A single tile needs neither start, and has no w.
   Batch<const T> f, s, t, r, factors;
-  Batch<T> y, w;
-  int room, number = 0;
+  Batch<T> y, w = {};
+  int room = 0, number = 0;
   int most_threads = 256;
 
   HYBRID_INLINE Wave wave() const {

@@ -1,5 +1,5 @@
-// A·X + X·B = C for cells, in one thread's registers. All that does not depend on C is done
-// beforehand, as other threads wait for the rest.
+// A cell's own equation, in one thread's registers. All that does not depend on the right-hand side
+// is done beforehand, as other threads wait for the rest.
 #pragma once
 
 #include "kernels/schur/cells.h"
@@ -62,7 +62,7 @@ class Divisor {
   Real<T> ignored_;
 };
 
-// For upper triangular A and B.
+// A·X + X·B = C for upper triangular A and B.
 template <class T>
 class TriangularPairEquation {
  public:
@@ -85,20 +85,22 @@ class TriangularPairEquation {
   Cell<Divisor<T>> sums_;
 };
 
-// For any real A and B, by elimination. Partial pivoting, as only that keeps all indices fixed. The
-// unknowns are X's second column and then its first, so triangular A and B leave nothing to do.
-template <class R>
-class RealPairEquation {
+// Four equations for a cell's entries, in which weight(i, j, k, l) is that of X(k, l) in equation
+// (i, j). The unknowns are X's second column and then its first. Upper triangular A and B then
+// make an upper triangular system, and a complex one is taken to be such.
+template <class T>
+class CellSystem {
  public:
-  HYBRID_KERNEL RealPairEquation(const Cell<R>& a, const Cell<R>& b, DivisionGuard<R> guard)
-      : factors_{{a(0, 0) + b(1, 1), a(0, 1), b(0, 1), 0},
-                 {a(1, 0), a(1, 1) + b(1, 1), 0, b(0, 1)},
-                 {b(1, 0), 0, a(0, 0) + b(0, 0), a(0, 1)},
-                 {0, b(1, 0), a(1, 0), a(1, 1) + b(0, 0)}} {
+  template <class Weight>
+  HYBRID_KERNEL CellSystem(Weight weight, DivisionGuard<Real<T>> guard) {
+    HYBRID_UNROLL
+    for (int e = 0; e < 16; ++e)
+      factors_[e / 4][e % 4] = weight(e / 4 % 2, 1 - e / 8, e % 2, 1 - e % 4 / 2);
+    // Partial pivoting, as only that keeps all indices fixed.
     HYBRID_UNROLL
     for (int k = 0; k < 4; ++k) {
       HYBRID_UNROLL
-      for (int i = k + 1; i < 4; ++i) {
+      for (int i = k + 1; i < kEliminated; ++i) {
         if (!(abs1(factors_[i][k]) > abs1(factors_[k][k]))) continue;
         exchanges_ |= bit_of(k, i);
         HYBRID_UNROLL
@@ -106,7 +108,7 @@ class RealPairEquation {
       }
       pivots_[k] = {factors_[k][k], guard};
       HYBRID_UNROLL
-      for (int i = k + 1; i < 4; ++i) {
+      for (int i = k + 1; i < kEliminated; ++i) {
         factors_[i][k] = factors_[i][k] / pivots_[k];
         HYBRID_UNROLL
         for (int j = k + 1; j < 4; ++j) factors_[i][j] -= factors_[i][k] * factors_[k][j];
@@ -114,32 +116,49 @@ class RealPairEquation {
     }
   }
 
-  HYBRID_KERNEL void solve(Cell<R>& x) const {
-    R v[4] = {x(0, 1), x(1, 1), x(0, 0), x(1, 0)};
+  HYBRID_KERNEL void solve(Cell<T>& x) const {
+    T v[4] = {x(0, 1), x(1, 1), x(0, 0), x(1, 0)};
     HYBRID_UNROLL
     for (int k = 0; k < 3; ++k) {
       HYBRID_UNROLL
-      for (int i = k + 1; i < 4; ++i) {
+      for (int i = k + 1; i < kEliminated; ++i) {
         if (exchanges_ & bit_of(k, i)) exchange(v[k], v[i]);
       }
       HYBRID_UNROLL
-      for (int i = k + 1; i < 4; ++i) v[i] -= factors_[i][k] * v[k];
+      for (int i = k + 1; i < kEliminated; ++i) v[i] -= factors_[i][k] * v[k];
     }
     HYBRID_UNROLL
     for (int k = 3; k >= 0; --k) {
       v[k] = v[k] / pivots_[k];
       HYBRID_UNROLL
-      for (int i = 0; i < k; ++i) v[i] -= factors_[i][k] * v[k];
+      for (int i = 0; i < k; ++i) v[i] = SubtractTerm()(factors_[i][k], v[k], v[i]);
     }
     x = {{v[2], v[3], v[0], v[1]}};
   }
 
  private:
+  static constexpr int kEliminated = kIsComplex<T> ? 0 : 4;
+
   HYBRID_INLINE static constexpr int bit_of(int step, int row) { return 1 << (4 * step + row); }
 
-  R factors_[4][4];
-  Divisor<R> pivots_[4];
+  T factors_[4][4];
+  Divisor<T> pivots_[4];
   int exchanges_ = 0;
+};
+
+// A·X + X·B = C for any real A and B.
+template <class R>
+struct RealPairEquation : CellSystem<R> {
+  struct Weight {
+    const Cell<R>&a, &b;
+
+    HYBRID_INLINE R operator()(int i, int j, int k, int l) const {
+      return i == k ? (j == l ? a(i, i) + b(j, j) : b(l, j)) : (j == l ? a(i, k) : 0);
+    }
+  };
+
+  HYBRID_KERNEL RealPairEquation(const Cell<R>& a, const Cell<R>& b, DivisionGuard<R> guard)
+      : CellSystem<R>(Weight{a, b}, guard) {}
 };
 
 template <class T>

@@ -1,39 +1,33 @@
-// The triangular equation behind a pencil's derivatives and the discrete Lyapunov equation. It does
-// not guard against overflow: the caller scales its matrices to about one.
+// The triangular equations with an unknown between two factors: those of a pencil's derivatives and
+// of the discrete Lyapunov equation. Neither guards against overflow.
 #include "kernels/common/fill.h"
 #include "kernels/pencil/stein_wave.h"
+#include "kernels/schur/discrete_wave.h"
 #include "operations/operation.h"
 #include "runtime/fitting.h"
 
 namespace hybrid {
 namespace {
 
-template <class T>
+template <class Kernel>
 int room_for(const Budget& budget, const Arguments& call) {
   const Index wanted = min(budget.settings().sylvester_tile, max(call.rows(), call.cols()));
-  return largest_fitting(budget, wanted, 1, SteinWave<T>::shared_bytes);
+  return largest_fitting(budget, max(wanted, 2), 2, Kernel::shared_bytes);
 }
 
-template <class T>
+template <template <class> class Kernel, class T>
 Workspace workspace(const Budget& budget, const Arguments& call) {
-  if (max(call.rows(), call.cols()) <= room_for<T>(budget, call)) return {};
+  if (max(call.rows(), call.cols()) <= room_for<Kernel<T>>(budget, call)) return {};
   return {call.count() * call.rows() * call.cols() * Index(sizeof(T))};
 }
 
-template <class T>
-void solve(Session& session, const Arguments& call) {
-  const Batch<T> y = call.result<T>("y");
+template <template <class> class Kernel, class T>
+void launch_waves(Session& session, const Arguments& call, Kernel<T> kernel) {
+  const Batch<T> y = kernel.y;
   if (y.flat().empty()) return;
   session.begin_stage("stein");
   Queue& queue = session.queue();
-  SteinWave<T> kernel{call.operand<T>("f"),
-                      call.operand<T>("s"),
-                      call.operand<T>("t"),
-                      call.operand<T>("r"),
-                      call.operand<T>("factors"),
-                      y,
-                      {},
-                      room_for<T>(session, call)};
+  kernel.room = room_for<Kernel<T>>(session, call);
   if (const char* e = getenv("EQ_THREADS")) kernel.most_threads = atoi(e);  // TEMP
   if (kernel.wave().count() > 1) {
     copy(queue, kernel.f.flat(), y.flat());
@@ -41,6 +35,26 @@ void solve(Session& session, const Arguments& call) {
     launch(queue, set_to_zero(kernel.w.flat()));
   }
   for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
+}
+
+template <class T>
+constexpr auto stein_workspace = workspace<SteinWave, T>;
+
+template <class T>
+void solve_stein(Session& session, const Arguments& call) {
+  launch_waves(session, call,
+               SteinWave<T>{call.operand<T>("f"), call.operand<T>("s"), call.operand<T>("t"),
+                            call.operand<T>("r"), call.operand<T>("factors"), call.result<T>("y")});
+}
+
+template <class T>
+constexpr auto discrete_workspace = workspace<DiscreteWave, T>;
+
+template <class T>
+void solve_discrete(Session& session, const Arguments& call) {
+  launch_waves(session, call,
+               DiscreteWave<T>{call.operand<T>("f"), call.operand<T>("r"), call.operand<T>("s"),
+                               call.result<T>("y")});
 }
 
 }  // namespace
@@ -56,8 +70,19 @@ Operation describe_triangular_stein() {
            {"r", Kind::same, {n, n}}},
           {},
           {{"y", Kind::same, {m, n}}},
-          HYBRID_IN_EACH_TYPE(workspace),
-          HYBRID_IN_EACH_TYPE(solve)};
+          HYBRID_IN_EACH_TYPE(stein_workspace),
+          HYBRID_IN_EACH_TYPE(solve_stein)};
+}
+
+// y − r·y·s = f
+Operation describe_discrete_sylvester() {
+  const Size m = Size::named("m"), n = Size::named("n");
+  return {"discrete_sylvester",
+          {{"f", Kind::same, {m, n}}, {"r", Kind::same, {m, m}}, {"s", Kind::same, {n, n}}},
+          {},
+          {{"y", Kind::same, {m, n}}},
+          HYBRID_IN_EACH_TYPE(discrete_workspace),
+          HYBRID_IN_EACH_TYPE(solve_discrete)};
 }
 
 }  // namespace hybrid
