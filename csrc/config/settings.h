@@ -40,7 +40,7 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
   X(tall_ratio, 4, 2, 1 << 30) \
   X(unblocked_bytes, 3 << 16, 0, 1 << 30) \
   X(block_entries, 4096, 1, 1 << 30) \
-  X(sylvester_block, 1024, 1, 4096) \
+  X(sylvester_block, 2560, 1, 4096) \
   X(sylvester_tile, 32, 1, 64) \
   X(jacobi_size, 128, 0, 512) \
   X(svd_qr_percent, 160, 100, 1 << 30) \
