@@ -21,14 +21,12 @@ struct AddJoinedTerm {
 // solves its tile if that is in this wave.
 template <class T>
 struct SteinWave {
-  // Twice what a block gets, which leaves registers for a second block.
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = 2 * kWaveThreads;
   // y starts as f, and `f` is `y`. w starts as zero, and gathers the terms of y·r that are known.
   // A single tile needs neither start, and has no w.
   Batch<const T> f, s, t, r, factors;
   Batch<T> y, w = {};
   int room = 0, number = 0;
-  int most_threads = 256;
 
   HYBRID_INLINE Wave wave() const {
     return {Tiles{s[0], room}.count(), Tiles{r[0], room}.count(), number};
@@ -36,9 +34,9 @@ struct SteinWave {
   static Index shared_bytes(int room) {
     return max(TileSum<T>::shared_bytes(room), 5 * SharedCells<T>::bytes(Cuts::most(room)));
   }
+  // Shared memory limits the number of blocks, so a batch gains nothing from smaller ones.
   Grid grid() const {
-    const int cells = Cuts::most(room) * Cuts::most(room);
-    return {y.count * wave().tasks(), min(cells, most_threads), shared_bytes(room)};
+    return {y.count * wave().tasks(), threads_for(wave(), room, 1), shared_bytes(room)};
   }
 
   template <class Block>
@@ -94,7 +92,7 @@ struct SteinWave {
         w(i, j) = AddJoinedTerm()(y(i, j), r(j, j), w(i, j));
       };
       solve_entry(1, 0), solve_entry(0, 0), solve_entry(1, 1), solve_entry(0, 1);
-      tiles.y.set(row, col, y), tiles.w.set(row, col, w);
+      tiles.y(row, col) = y, tiles.w(row, col) = w;
     }
     HYBRID_KERNEL void finish() {
       write_cell(y, home_y, rows, cols);

@@ -10,7 +10,7 @@
 namespace hybrid {
 
 template <class T>
-struct Cell {
+struct alignas(16) Cell {
   T entries[4];
 
   HYBRID_INLINE T& operator()(int i, int j) { return entries[i + 2 * j]; }
@@ -37,7 +37,7 @@ struct SubtractTerm {
 };
 
 template <class T, class Term>
-HYBRID_KERNEL void take_product(Cell<T>& sum, const Cell<T>& a, const Cell<T>& b, Term term) {
+HYBRID_KERNEL void take_product(Cell<T>& sum, const Cell<T> a, const Cell<T> b, Term term) {
   for_each_in_cell(
       [&](int i, int j) { sum(i, j) = term(a(i, 1), b(1, j), term(a(i, 0), b(0, j), sum(i, j))); });
 }
@@ -112,24 +112,16 @@ class CellCuts {
   std::uint64_t singles_ = 0;
 };
 
-// A square of cells in shared memory. Each of a cell's entries has a plane, whose even stride
-// spreads the cells of a diagonal over the banks.
+// A square of cells in shared memory.
 template <class T>
 class SharedCells {
  public:
-  HYBRID_INLINE static Index bytes(int order) {
-    return shared_bytes_for<T>(4 * round_up(order, 2) * order);
-  }
+  HYBRID_INLINE static Index bytes(int order) { return stride_for(order) * order; }
   HYBRID_KERNEL SharedCells(SharedMemory& shared, int order)
-      : stride_(round_up(order, 2)), plane_(stride_ * order), data_(shared.take<T>(4 * plane_)) {}
+      : stride_(stride_for(order)), data_(shared.take<char>(stride_ * order)) {}
 
-  HYBRID_KERNEL Cell<T> operator()(int row, int col) const {
-    const T* const first = data_ + (row + col * stride_);
-    return {{first[0], first[plane_], first[2 * plane_], first[3 * plane_]}};
-  }
-  HYBRID_KERNEL void set(int row, int col, const Cell<T>& cell) const {
-    T* const first = data_ + (row + col * stride_);
-    for_each_in_cell([&](int i, int j) { first[(i + 2 * j) * plane_] = cell(i, j); });
+  HYBRID_KERNEL Cell<T>& operator()(int row, int col) const {
+    return reinterpret_cast<Cell<T>*>(data_ + col * stride_)[row];
   }
 
   template <class Block, class Cuts>
@@ -140,13 +132,18 @@ class SharedCells {
     for (int k = block.thread(); k < (n + 1) * n / 2; k += block.threads()) {
       const int j = k / (n + 1), i = k % (n + 1);
       const int row = i <= j ? i : i - j - 1, col = i <= j ? j : n - 1 - j;
-      set(row, col, read_cell(tile, cuts[row], cuts[col]));
+      (*this)(row, col) = read_cell(tile, cuts[row], cuts[col]);
     }
   }
 
  private:
-  int stride_, plane_;
-  T* data_;
+  // In bytes. A step along a diagonal is an odd number of 16, which spreads it over the banks.
+  HYBRID_INLINE static int stride_for(int order) {
+    return ((order + 1) * int(sizeof(Cell<T>)) | 16) - int(sizeof(Cell<T>));
+  }
+
+  int stride_;
+  char* data_;
 };
 
 // A place in the order that takes a tile's cells diagonal by diagonal, from the bottom left.

@@ -12,14 +12,12 @@ namespace hybrid {
 // solves its tile if that is in this wave.
 template <class T>
 struct DiscreteWave {
-  // Twice what a block gets, which leaves registers for a second block.
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = 2 * kWaveThreads;
   // Y starts as F, and `f` is `y`. W starts as zero, and gathers the terms of Y·S that are known.
   // A single tile needs neither start, and has no W.
   Batch<const T> f, r, s;
   Batch<T> y, w = {};
   int room = 0, number = 0;
-  int most_threads = 256;
 
   HYBRID_INLINE Wave wave() const {
     return {Tiling<T>{r[0], room}.count(), Tiling<T>{s[0], room}.count(), number};
@@ -28,8 +26,7 @@ struct DiscreteWave {
     return max(TileSum<T>::shared_bytes(room), 4 * SharedCells<T>::bytes(Cuts::most(room)));
   }
   Grid grid() const {
-    const int cells = ceil_div(room, 2) * ceil_div(room, 2);
-    return {y.count * wave().tasks(), min(cells, most_threads), shared_bytes(room)};
+    return {y.count * wave().tasks(), threads_for(wave(), room, y.count), shared_bytes(room)};
   }
 
   template <class Block>
@@ -86,7 +83,7 @@ struct DiscreteWave {
       take_product(y, tiles.diagonal(tiles.r, row), w, AddTerm());
       system.solve(y);
       take_product(w, y, tiles.diagonal(tiles.s, col), AddTerm());
-      tiles.y.set(row, col, y), tiles.w.set(row, col, w);
+      tiles.y(row, col) = y, tiles.w(row, col) = w;
     }
     HYBRID_KERNEL void finish() {
       write_cell(y, home_y, rows, cols);

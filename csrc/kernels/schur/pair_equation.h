@@ -44,7 +44,10 @@ class Divisor {
       : inverse_(inverse_of(value)), ignored_(guard.ignored_beside(value)) {}
 
   HYBRID_INLINE friend T operator/(T dividend, Divisor divisor) {
-    return abs_max(dividend) <= divisor.ignored_ ? T(0) : dividend * divisor.inverse_;
+    // Neither test waits for the other.
+    const bool real_is_small = abs1(real(dividend)) <= divisor.ignored_;
+    const bool imag_is_small = !kIsComplex<T> || abs1(imag(dividend)) <= divisor.ignored_;
+    return real_is_small & imag_is_small ? T(0) : dividend * divisor.inverse_;
   }
 
  private:

@@ -12,8 +12,7 @@ namespace hybrid {
 // that have become known, and then solves its tile if that is in this wave.
 template <class T>
 struct SylvesterWave {
-  // Twice what a block gets, which leaves registers for a second block.
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = 2 * kWaveThreads;
   // Y starts as F, unless it is a single tile. Otherwise `f` is `y`.
   Matrix<const T> f, r, s;
   Matrix<T> y;
@@ -24,7 +23,6 @@ struct SylvesterWave {
   // U·U = T, where R, S and Y are all U, and the tiles on the diagonal are known.
   bool is_root = false;
   int number = 0;
-  int most_threads = 256;
 
   HYBRID_INLINE Wave wave() const {
     return {Tiling<T>{r, room}.count(), Tiling<T>{s, room}.count(), number};
@@ -33,8 +31,7 @@ struct SylvesterWave {
     return max(TileSum<T>::shared_bytes(room), 3 * SharedCells<T>::bytes(Cuts::most(room)));
   }
   Grid grid() const {
-    const int cells = ceil_div(room, 2) * ceil_div(room, 2);
-    return {members * wave().tasks(), min(cells, most_threads), shared_bytes(room)};
+    return {members * wave().tasks(), threads_for(wave(), room, members), shared_bytes(room)};
   }
 
   template <class Block>
@@ -91,7 +88,7 @@ struct SylvesterWave {
     HYBRID_KERNEL void take_left(int k) {
       take_product(value, x(row, k), b(k, col), SubtractTerm());
     }
-    HYBRID_KERNEL void solve() { equation.solve(value), x.set(row, col, value); }
+    HYBRID_KERNEL void solve() { equation.solve(value), x(row, col) = value; }
     HYBRID_KERNEL void finish() {
       write_cell(value, home, rows, cols);
       for_each_in_cell([&](int i, int j) { guard.watch(block, value(i, j)); });

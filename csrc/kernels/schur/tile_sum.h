@@ -16,35 +16,23 @@ class TileSum {
     SharedMemory shared(block);
     const auto take = [&] { return Tile<T>{shared.take<T>(area(room)), odd_stride(room)}; };
     sum_ = take(), left_ = take(), right_ = take();
-    stage<1>(block, {home}, {sum_});
+    store(block, home, sum_, fetch(block, home));
   }
 
-  // Takes in the terms of a·b.
+  // Takes in the terms of a·b. The next part of them is under way while one is multiplied.
   template <class Block, class Term>
   HYBRID_KERNEL void take(Block& block, In<T> a, In<T> b, Term term) const {
-    const int m = int(home_.rows), n = int(home_.cols);
-    const int down = ceil_div(m, 2), across = ceil_div(n, 2);
+    const Range all{0, a.cols};
+    Range part = all.piece(0, room_);
+    Fetched of_a = fetch(block, a.col_block(part)), of_b = fetch(block, b.row_block(part));
     HYBRID_NO_UNROLL
-    for (Index first = 0; first < a.cols; first += room_) {
-      const Range part{first, min(first + room_, a.cols)};
-      stage<2>(block, {a.col_block(part), b.row_block(part)}, {left_, right_});
+    for (int next = 1; !part.empty(); ++next) {
+      store(block, a.col_block(part), left_, of_a), store(block, b.row_block(part), right_, of_b);
+      const int depth = int(part.size());
+      part = all.piece(next, room_);
+      of_a = fetch(block, a.col_block(part)), of_b = fetch(block, b.row_block(part));
       block.sync();
-      HYBRID_NO_UNROLL
-      for (int task = block.thread(); task < down * across; task += block.threads()) {
-        // Neighbouring threads take neighbouring rows. A line that does not exist repeats another.
-        const int top = task % down, left = task / down;
-        const int rows[2] = {top, min(top + down, m - 1)};
-        const int cols[2] = {left, min(left + across, n - 1)};
-        Cell<T> found = {};
-        for (int k = 0, depth = int(part.size()); k < depth; ++k) {
-          for_each_in_cell([&](int i, int j) {
-            found(i, j) = term(left_(rows[i], k), right_(k, cols[j]), found(i, j));
-          });
-        }
-        for_each_in_cell([&](int i, int j) {
-          if (top + i * down < m && left + j * across < n) sum_(rows[i], cols[j]) += found(i, j);
-        });
-      }
+      multiply(block, depth, term);
       block.sync();
     }
   }
@@ -60,28 +48,65 @@ class TileSum {
   }
 
  private:
+  // A thread's first entries of a tile. On a GPU they are usually all that it has.
+  static constexpr int kFetched = 4;
+  struct Fetched {
+    T entries[kFetched];
+  };
+
   HYBRID_INLINE static int area(int room) { return odd_stride(room) * room; }
 
-  // A thread has several loads under way before it stores any, so that it waits for memory once.
-  template <int kTiles, class Block>
-  HYBRID_KERNEL void stage(Block& block, const Matrix<const T> (&from)[kTiles],
-                           const Tile<T> (&to)[kTiles]) const {
-    constexpr int kColumns = 4;
+  template <class Block, class Visit>
+  HYBRID_KERNEL static void for_each_fetched(Block& block, In<T> from, Visit visit) {
+    HYBRID_UNROLL
+    for (int e = 0; e < kFetched; ++e) {
+      const int i = block.lane(), j = block.warp() + e * block.warps();
+      if (i < int(from.rows) && j < int(from.cols)) visit(e, i, j);
+    }
+  }
+
+  template <class Block>
+  HYBRID_KERNEL static Fetched fetch(Block& block, In<T> from) {
+    Fetched fetched = {};
+    for_each_fetched(block, from, [&](int e, int i, int j) { fetched.entries[e] = from(i, j); });
+    return fetched;
+  }
+
+  // Copies the tile, of which some entries have been fetched.
+  template <class Block>
+  HYBRID_KERNEL static void store(Block& block, In<T> from, Tile<T> to, const Fetched& fetched) {
+    for_each_fetched(block, from, [&](int e, int i, int j) { to(i, j) = fetched.entries[e]; });
+    const int rows = int(from.rows), cols = int(from.cols), fetched_cols = kFetched * block.warps();
+    if (rows <= Block::kLanes && cols <= fetched_cols) return;
     HYBRID_NO_UNROLL
-    for (int first = block.warp(); first < room_; first += kColumns * block.warps()) {
+    for (int j = block.warp(); j < cols; j += block.warps()) {
+      const int first = block.lane() + (j < fetched_cols ? Block::kLanes : 0);
       HYBRID_NO_UNROLL
-      for (int i = block.lane(); i < room_; i += Block::kLanes) {
-        const auto each_entry = [&](auto visit) {
-          HYBRID_UNROLL
-          for (int e = 0; e < kTiles * kColumns; ++e) {
-            const int tile = e / kColumns, j = first + e % kColumns * block.warps();
-            if (i < int(from[tile].rows) && j < int(from[tile].cols)) visit(e, tile, j);
-          }
-        };
-        T entries[kTiles * kColumns] = {};
-        each_entry([&](int e, int tile, int j) { entries[e] = from[tile](i, j); });
-        each_entry([&](int e, int tile, int j) { to[tile](i, j) = entries[e]; });
+      for (int i = first; i < rows; i += Block::kLanes) to(i, j) = from(i, j);
+    }
+  }
+
+  // A thread takes two rows and two columns. Neighbours share their rows, and every other thread of
+  // a warp its columns, which lets shared memory serve them together.
+  template <class Block, class Term>
+  HYBRID_KERNEL void multiply(Block& block, int depth, Term term) const {
+    const int m = int(home_.rows), n = int(home_.cols);
+    const int down = ceil_div(m, 2), across = round_up(ceil_div(n, 2), 2);
+    HYBRID_NO_UNROLL
+    for (unsigned task = block.thread(); task < unsigned(down * across); task += block.threads()) {
+      const int top = task / 2 % down, left = task / 2 / down * 2 + task % 2;
+      // A line that does not exist repeats another.
+      const int rows[2] = {top, min(top + down, m - 1)};
+      const int cols[2] = {min(left, n - 1), min(left + across, n - 1)};
+      Cell<T> found = {};
+      for (int k = 0; k < depth; ++k) {
+        for_each_in_cell([&](int i, int j) {
+          found(i, j) = term(left_(rows[i], k), right_(k, cols[j]), found(i, j));
+        });
       }
+      for_each_in_cell([&](int i, int j) {
+        if (top + i * down < m && left + j * across < n) sum_(rows[i], cols[j]) += found(i, j);
+      });
     }
   }
 

@@ -66,4 +66,14 @@ struct Wave {
   HYBRID_INLINE bool exists(TileTask task) const { return task.p >= 0 && task.q < col_tiles; }
 };
 
+// Two blocks of this many threads fit a multiprocessor's registers, if a kernel is compiled for
+// twice as many.
+inline constexpr int kWaveThreads = 256;
+
+// A thread for each 2×2 cell of a tile. A batch of single tiles gains from more and smaller blocks.
+inline int threads_for(Wave wave, int room, Index members) {
+  const bool is_small_batch = members > 1 && wave.count() == 1;
+  return min(ceil_div(room, 2) * ceil_div(room, 2), kWaveThreads / (is_small_batch ? 2 : 1));
+}
+
 }  // namespace hybrid

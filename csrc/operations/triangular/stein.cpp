@@ -28,7 +28,6 @@ void launch_waves(Session& session, const Arguments& call, Kernel<T> kernel) {
   session.begin_stage("stein");
   Queue& queue = session.queue();
   kernel.room = room_for<Kernel<T>>(session, call);
-  if (const char* e = getenv("EQ_THREADS")) kernel.most_threads = atoi(e);  // TEMP
   if (kernel.wave().count() > 1) {
     copy(queue, kernel.f.flat(), y.flat());
     kernel.f = y, kernel.w = device_batch<T>(session, y.count, y.rows, y.cols);

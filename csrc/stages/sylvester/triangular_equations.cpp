@@ -16,7 +16,6 @@ int tile_of(const Budget& budget, Index order) {
 
 template <class T>
 void launch_waves(Queue& queue, SylvesterWave<T> kernel) {
-  if (const char* e = getenv("EQ_THREADS")) kernel.most_threads = atoi(e);  // TEMP
   for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
 }
 
