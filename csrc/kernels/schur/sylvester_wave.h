@@ -34,8 +34,8 @@ struct SylvesterWave {
     return {members * wave().tasks(), threads_for(wave(), room, members), shared_bytes(room)};
   }
 
-  template <class Block>
-  HYBRID_KERNEL void operator()(Block& block) const {
+  template <class Block, class Multiplier = MultiplyByThreads>
+  HYBRID_KERNEL void operator()(Block& block, Multiplier = {}) const {
     const unsigned index = unsigned(block.index()), tasks = wave().tasks();
     TileTask task = wave().task(int(index % tasks));
     if (!wave().exists(task)) return;
@@ -50,7 +50,7 @@ struct SylvesterWave {
 
     const Matrix<T> mine = own(y).block(rows, cols);
     if (!below.empty() || !left.empty()) {
-      const TileSum<T> sum(block, mine, room);
+      const TileSum<T, Multiplier> sum(block, mine, room);
       sum.take(block, own(r).block(rows, below), own(y).block(below, cols), SubtractTerm());
       sum.take(block, own(y).block(rows, left), own(s).block(left, cols), SubtractTerm());
       sum.finish(block);

@@ -5,7 +5,39 @@
 
 namespace hybrid {
 
+// sum, of m × n, is to take in the terms of left·right.
 template <class T>
+struct TileProduct {
+  Tile<T> sum, left, right;
+  int m, n, depth;
+};
+
+// A thread takes two rows and two columns. Neighbours share their rows, and every other thread of a
+// warp its columns, which lets shared memory serve them together.
+struct MultiplyByThreads {
+  template <class Block, class T, class Term>
+  HYBRID_KERNEL void operator()(Block& block, TileProduct<T> p, Term term) const {
+    const int down = ceil_div(p.m, 2), across = round_up(ceil_div(p.n, 2), 2);
+    HYBRID_NO_UNROLL
+    for (unsigned task = block.thread(); task < unsigned(down * across); task += block.threads()) {
+      const int top = task / 2 % down, left = task / 2 / down * 2 + task % 2;
+      // A line that does not exist repeats another.
+      const int rows[2] = {top, min(top + down, p.m - 1)};
+      const int cols[2] = {min(left, p.n - 1), min(left + across, p.n - 1)};
+      Cell<T> found = {};
+      for (int k = 0; k < p.depth; ++k) {
+        for_each_in_cell([&](int i, int j) {
+          found(i, j) = term(p.left(rows[i], k), p.right(k, cols[j]), found(i, j));
+        });
+      }
+      for_each_in_cell([&](int i, int j) {
+        if (top + i * down < p.m && left + j * across < p.n) p.sum(rows[i], cols[j]) += found(i, j);
+      });
+    }
+  }
+};
+
+template <class T, class Multiplier = MultiplyByThreads>
 class TileSum {
  public:
   HYBRID_INLINE static Index shared_bytes(int room) { return 3 * shared_bytes_for<T>(area(room)); }
@@ -14,8 +46,8 @@ class TileSum {
   template <class Block>
   HYBRID_KERNEL TileSum(Block& block, Matrix<T> home, int room) : home_(home), room_(room) {
     SharedMemory shared(block);
-    const auto take = [&] { return Tile<T>{shared.take<T>(area(room)), odd_stride(room)}; };
-    sum_ = take(), left_ = take(), right_ = take();
+    const auto take = [&](int gap) { return Tile<T>{shared.take<T>(area(room)), room + gap}; };
+    sum_ = take(kGap), left_ = take(kIsComplex<T> ? kGap / 2 : kGap), right_ = take(kGap);
     store(block, home, sum_, fetch(block, home));
   }
 
@@ -32,7 +64,9 @@ class TileSum {
       part = all.piece(next, room_);
       of_a = fetch(block, a.col_block(part)), of_b = fetch(block, b.row_block(part));
       block.sync();
-      multiply(block, depth, term);
+      Multiplier()(block,
+                   TileProduct<T>{sum_, left_, right_, int(home_.rows), int(home_.cols), depth},
+                   term);
       block.sync();
     }
   }
@@ -54,7 +88,10 @@ class TileSum {
     T entries[kFetched];
   };
 
-  HYBRID_INLINE static int area(int room) { return odd_stride(room) * room; }
+  // Between columns. It spreads the few columns that a warp reads at once over the banks.
+  static constexpr int kGap = 4;
+
+  HYBRID_INLINE static int area(int room) { return (room + kGap) * room; }
 
   template <class Block, class Visit>
   HYBRID_KERNEL static void for_each_fetched(Block& block, In<T> from, Visit visit) {
@@ -83,30 +120,6 @@ class TileSum {
       const int first = block.lane() + (j < fetched_cols ? Block::kLanes : 0);
       HYBRID_NO_UNROLL
       for (int i = first; i < rows; i += Block::kLanes) to(i, j) = from(i, j);
-    }
-  }
-
-  // A thread takes two rows and two columns. Neighbours share their rows, and every other thread of
-  // a warp its columns, which lets shared memory serve them together.
-  template <class Block, class Term>
-  HYBRID_KERNEL void multiply(Block& block, int depth, Term term) const {
-    const int m = int(home_.rows), n = int(home_.cols);
-    const int down = ceil_div(m, 2), across = round_up(ceil_div(n, 2), 2);
-    HYBRID_NO_UNROLL
-    for (unsigned task = block.thread(); task < unsigned(down * across); task += block.threads()) {
-      const int top = task / 2 % down, left = task / 2 / down * 2 + task % 2;
-      // A line that does not exist repeats another.
-      const int rows[2] = {top, min(top + down, m - 1)};
-      const int cols[2] = {min(left, n - 1), min(left + across, n - 1)};
-      Cell<T> found = {};
-      for (int k = 0; k < depth; ++k) {
-        for_each_in_cell([&](int i, int j) {
-          found(i, j) = term(left_(rows[i], k), right_(k, cols[j]), found(i, j));
-        });
-      }
-      for_each_in_cell([&](int i, int j) {
-        if (top + i * down < m && left + j * across < n) sum_(rows[i], cols[j]) += found(i, j);
-      });
     }
   }
 

@@ -45,7 +45,7 @@ struct TileTask {
 
 struct Wave {
   // A tile takes in the terms of this many waves at a time, so it is read and written less often.
-  static constexpr int kGathered = 4;
+  static constexpr int kGathered = 2;
   int row_tiles, col_tiles, number;
 
   HYBRID_INLINE int count() const { return row_tiles + col_tiles - 1; }
