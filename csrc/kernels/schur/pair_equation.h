@@ -47,7 +47,7 @@ class Divisor {
     // Neither test waits for the other.
     const bool real_is_small = abs1(real(dividend)) <= divisor.ignored_;
     const bool imag_is_small = !kIsComplex<T> || abs1(imag(dividend)) <= divisor.ignored_;
-    return real_is_small & imag_is_small ? T(0) : dividend * divisor.inverse_;
+    return (real_is_small & imag_is_small) ? T(0) : dividend * divisor.inverse_;
   }
 
  private:
