@@ -37,7 +37,7 @@ struct SubtractTerm {
 };
 
 template <class T, class Term>
-HYBRID_KERNEL void take_product(Cell<T>& sum, const Cell<T> a, const Cell<T> b, Term term) {
+HYBRID_KERNEL void take_product(Cell<T>& sum, const Cell<T>& a, const Cell<T>& b, Term term) {
   for_each_in_cell(
       [&](int i, int j) { sum(i, j) = term(a(i, 1), b(1, j), term(a(i, 0), b(0, j), sum(i, j))); });
 }
