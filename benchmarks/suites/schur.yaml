@@ -21,4 +21,4 @@ cases:
   - {operation: matrix_function, sizes: 64, solvers: [hybrid, jax-installed]}
   - {operation: solve_sylvester, sizes: 128, solvers: [hybrid, jax-installed]}
   - {operation: sqrtm, sizes: 2048}
-  - {operation: solve_sylvester, sizes: 2048}
+  - {operation: solve_sylvester, sizes: 2048, solvers: hybrid}
