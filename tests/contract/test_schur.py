@@ -201,3 +201,24 @@ def test_bad_arguments(face):
             face.schur(np.eye(2), sort=sort)
     with pytest.raises(TypeError, match="one boolean"):
         face.schur(np.eye(2), sort=lambda w: w.real)
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize(
+    ("dtype", "bulges", "window"), [("float64", 16, 96), ("complex64", 7, 45), ("float64", 1, 8)]
+)
+def test_chains_of_any_length(dtype, bulges, window):
+    a = gaussian(130, dtype)
+    chain = {"chain_bulges": bulges, "chase_window": window}
+    with hybrid.options(
+        method="resident", parameters=chain | {"deflation_window": 40, "shifts": 4 * bulges}
+    ):
+        check_schur(a, *hnp.schur(a)).require()
+
+
+@pytest.mark.parametrize(("dtype", "width"), [("float64", 128), ("complex128", 256)])
+def test_wide_panels(dtype, width):
+    """On a GPU their sums are relayed, and the wider one's factors outgrow shared memory."""
+    a = gaussian(400, dtype)
+    with hybrid.options(method="resident", parameters={"panel_width": width}):
+        check_hessenberg(a, *hnp.hessenberg(a, True)).require()

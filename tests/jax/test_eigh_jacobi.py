@@ -64,7 +64,7 @@ def test_the_program_does_not_grow_with_the_order():
         a = jax.ShapeDtypeStruct((n, n), np.float32)
         return jax.jit(hybrid.eigh_jacobi).lower(a).as_text()
 
-    small, large = program(16), program(512)
+    small, large = program(80), program(1024)
     assert large.count("\n") <= small.count("\n")
     assert len(large) < 1.05 * len(small)  # Its shapes have more digits.
 
