@@ -39,6 +39,18 @@ def test_the_package_table_ends_in_a_method_for_any_call():
     assert unbounded == {(b, operation) for b in PLATFORMS for operation in named}
 
 
+def test_no_rule_for_panels_parameters_chooses_that_method_on_a_gpu():
+    """It is several times slower there, and a rule that names it selects it if it comes first."""
+    decided = set()
+    for rule in rules_in(tuning.PACKAGE_TABLE):
+        call = rule["backend"], rule["operation"]
+        if rule["backend"] != "cpu" and rule.get("method") == "panel":
+            assert call in decided
+        if rule.keys() - {"parameters"} == {"backend", "operation", "method"}:
+            decided.add(call)
+    assert ("cuda", "schur") in decided
+
+
 @pytest.mark.jax
 def test_the_user_table_comes_before_the_package_and_after_the_options(table, capfd):
     table.write_text("""
