@@ -46,3 +46,24 @@ struct Warp {
 #define HYBRID_KERNEL_PARAMETER __grid_constant__
 
 #include "backends/cuda_hip/block.h"
+
+namespace hybrid {
+
+// The QR iteration launches these by the thousand, each waiting for the last.
+template <class T>
+struct ChaseChains;
+template <class T>
+struct FetchWindow;
+template <class T>
+struct StoreWindow;
+
+namespace gpu {
+template <class T>
+inline constexpr bool kIsBrief<ChaseChains<T>> = true;
+template <class T>
+inline constexpr bool kIsBrief<FetchWindow<T>> = true;
+template <class T>
+inline constexpr bool kIsBrief<StoreWindow<T>> = true;
+
+}  // namespace gpu
+}  // namespace hybrid

@@ -34,13 +34,20 @@ __global__ void __launch_bounds__(K::kThreads) entry(const HYBRID_KERNEL_PARAMET
   kernel(block);
 }
 
+// Whether K's blocks may take their places while the kernel before it still runs. That suits only
+// brief ones, as they crowd where there is room at the time.
+template <class K>
+inline constexpr bool kIsBrief = false;
+template <class K>
+inline constexpr bool kIsBrief<Merged<K>> = kIsBrief<K>;
+
 }  // namespace gpu
 
 template <class K>
 void run_kernel(Queue& queue, const Grid& grid, const K& kernel) {
   auto& gpu_queue = static_cast<gpu::StreamQueue&>(queue);
   gpu_queue.launch_entry(reinterpret_cast<const void*>(&gpu::entry<K>), grid,
-                         block_threads<K>(grid, gpu_queue.limits()), &kernel);
+                         block_threads<K>(grid, gpu_queue.limits()), &kernel, gpu::kIsBrief<K>);
 }
 
 }  // namespace hybrid

@@ -124,8 +124,8 @@ void StreamQueue::allow_all_shared_memory(const void* entry) {
   entries_with_all_shared_memory_.insert(entry);
 }
 
-void StreamQueue::launch_entry(const void* entry, const Grid& grid, int threads,
-                               const void* kernel) {
+void StreamQueue::launch_entry(const void* entry, const Grid& grid, int threads, const void* kernel,
+                               bool is_brief) {
   const dim3 blocks(narrow<int>(grid.blocks));
   const unsigned shared = narrow<int>(kReservedShared + grid.shared_bytes);
   if (shared > properties_.sharedMemPerBlock) allow_all_shared_memory(entry);
@@ -136,7 +136,7 @@ void StreamQueue::launch_entry(const void* entry, const Grid& grid, int threads,
   } else {
     if (!may_launch_early_) may_launch_early_ = may_launch_early(entry);
     // A large grid that waits would keep the other queue's work off the device.
-    const bool early = *may_launch_early_ && grid.blocks <= 2 * limits_.max_resident;
+    const bool early = is_brief && *may_launch_early_ && grid.blocks <= 2 * limits_.max_resident;
     check(launch_kernel(entry, blocks, dim3(threads), parameters, shared, stream_, early),
           HYBRID_GPU_PREFIX "LaunchKernel");
   }

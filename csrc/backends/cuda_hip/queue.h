@@ -43,7 +43,8 @@ class StreamQueue final : public Queue {
   void synchronize() override;
 
   // Launches a __global__ function whose one parameter is *kernel.
-  void launch_entry(const void* entry, const Grid& grid, int threads, const void* kernel);
+  void launch_entry(const void* entry, const Grid& grid, int threads, const void* kernel,
+                    bool is_brief);
   const Properties& properties() const { return properties_; }
   const Limits& limits() const { return limits_; }
 

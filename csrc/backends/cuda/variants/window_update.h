@@ -163,6 +163,9 @@ struct UpdateOnTensorCores {
   }
 };
 
+template <class T, int kSize, class Updates>
+inline constexpr bool kIsBrief<UpdateOnTensorCores<T, kSize, Updates>> = true;
+
 // update_of(i) is one of the `parts` that `updates` holds.
 template <class T, class Updates, class UpdateOf>
 void update_on_tensor_cores(hybrid::Queue& queue, const Updates& updates, int parts,
