@@ -91,7 +91,8 @@ class MultishiftQr {
     launch(queue_, FetchWindow<T>{h_, searched, window, copy, header_});
     queue_.record(fetched_);
     updater_.apply(crossed, true);
-    updater_.flush();
+    // A device can now catch up. A host's caches fare better with a whole round's updates at once.
+    if (!session_.on_host()) updater_.flush();
     for (Index i = 0; i < settings_.overlap_ticks; ++i) updater_.apply(chase(window));
     updater_.flush();
     fetched_.synchronize();
