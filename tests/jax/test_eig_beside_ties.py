@@ -231,7 +231,8 @@ def test_second_order_beside_repeated_and_defective_eigenvalues(dtype):
         return jnp.sum(w**2).real + jnp.sum(weights * (left + 2 * right)).real
 
     derivatives = jax.jit(lambda a: jax.jvp(jax.grad(loss), (a,), (da,)))
-    expected = central_difference(lambda a: derivatives(a)[0], a, da, compiled=True)
+    # The gradients' rounding errors, near 1e-10 here, would drown the usual step's quotient.
+    expected = central_difference(lambda a: derivatives(a)[0], a, da, step=1e-5, compiled=True)
     assert_close(derivatives(a)[1], expected)
 
 

@@ -17,7 +17,9 @@ ROUNDINGS = 500
 def test_jax_gives_what_numpy_gives(name, dtype, backend):
     a = gaussian((3, 6, 6), dtype)
     a[1, 2, 3] = np.nan
-    call = FUNCTIONS[name].call if dtype in ("float32", "complex128") else FUNCTIONS[name].sample
+    # All of polyeig(a, a)'s eigenvalues are −1, so rounding orders its vectors.
+    is_plain = dtype in ("float32", "complex128") and name != "polyeig"
+    call = FUNCTIONS[name].call if is_plain else FUNCTIONS[name].sample
     found = jax.jit(lambda a: call(hybrid, a))(a)
     with hybrid.options(backend=backend):
         expected = call(hnp, a)
