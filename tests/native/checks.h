@@ -26,6 +26,7 @@ void check_refusals(const Setup& setup);
 
 // rare_kernels.cpp
 void launch_last_resort(Device& device, ScalarType type);
+void launch_spread_qr(Device& device, ScalarType type);
 
 // call_checks.cpp
 void check_layouts(const Setup& setup);

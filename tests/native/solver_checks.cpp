@@ -99,7 +99,10 @@ void check_kernels(const Setup& setup) {
         run_case(one, device, nullptr, {Layout::scattered});
     }
   }
-  for (ScalarType type : setup.types) launch_last_resort(device, type);
+  for (ScalarType type : setup.types) {
+    launch_last_resort(device, type);
+    launch_spread_qr(device, type);
+  }
   isolate_workspace = false;
   const auto is_single = [](ScalarType type) { return int(type) % 2 == 0; };
   if (setup.filter.empty())
