@@ -4,36 +4,31 @@
 #include "kernels/pencil/stein_wave.h"
 #include "kernels/schur/discrete_wave.h"
 #include "operations/operation.h"
-#include "runtime/fitting.h"
+#include "stages/sylvester/waves.h"
 
 namespace hybrid {
 namespace {
 
-template <class Kernel>
-int room_for(const Budget& budget, const Arguments& call) {
-  const Index wanted = min(budget.settings().sylvester_tile, max(call.rows(), call.cols()));
-  return largest_fitting(budget, max(wanted, 2), 2, Kernel::shared_bytes);
-}
-
 template <template <class> class Kernel, class T>
 Workspace workspace(const Budget& budget, const Arguments& call) {
-  if (max(call.rows(), call.cols()) <= room_for<Kernel<T>>(budget, call)) return {};
+  const Index order = max(call.rows(), call.cols());
+  if (order <= tile_room<Kernel<T>>(budget, order)) return {};
   return {call.count() * call.rows() * call.cols() * Index(sizeof(T))};
 }
 
 template <template <class> class Kernel, class T>
-void launch_waves(Session& session, const Arguments& call, Kernel<T> kernel) {
+void solve_in_waves(Session& session, const Arguments& call, Kernel<T> kernel) {
   const Batch<T> y = kernel.y;
   if (y.flat().empty()) return;
   session.begin_stage("stein");
   Queue& queue = session.queue();
-  kernel.room = room_for<Kernel<T>>(session, call);
+  kernel.room = tile_room<Kernel<T>>(session, max(call.rows(), call.cols()));
   if (kernel.wave().count() > 1) {
     copy(queue, kernel.f.flat(), y.flat());
     kernel.f = y, kernel.w = device_batch<T>(session, y.count, y.rows, y.cols);
     launch(queue, set_to_zero(kernel.w.flat()));
   }
-  for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
+  launch_waves(queue, kernel);
 }
 
 template <class T>
@@ -41,9 +36,10 @@ constexpr auto stein_workspace = workspace<SteinWave, T>;
 
 template <class T>
 void solve_stein(Session& session, const Arguments& call) {
-  launch_waves(session, call,
-               SteinWave<T>{call.operand<T>("f"), call.operand<T>("s"), call.operand<T>("t"),
-                            call.operand<T>("r"), call.operand<T>("factors"), call.result<T>("y")});
+  solve_in_waves(
+      session, call,
+      SteinWave<T>{call.operand<T>("f"), call.operand<T>("s"), call.operand<T>("t"),
+                   call.operand<T>("r"), call.operand<T>("factors"), call.result<T>("y")});
 }
 
 template <class T>
@@ -51,9 +47,9 @@ constexpr auto discrete_workspace = workspace<DiscreteWave, T>;
 
 template <class T>
 void solve_discrete(Session& session, const Arguments& call) {
-  launch_waves(session, call,
-               DiscreteWave<T>{call.operand<T>("f"), call.operand<T>("r"), call.operand<T>("s"),
-                               call.result<T>("y")});
+  solve_in_waves(session, call,
+                 DiscreteWave<T>{call.operand<T>("f"), call.operand<T>("r"), call.operand<T>("s"),
+                                 call.result<T>("y")});
 }
 
 }  // namespace

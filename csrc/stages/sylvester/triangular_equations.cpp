@@ -2,36 +2,25 @@
 
 #include "kernels/schur/sylvester_wave.h"
 #include "kernels/schur/triangular_roots.h"
-#include "runtime/fitting.h"
 #include "stages/noise/noise.h"
+#include "stages/sylvester/waves.h"
 
 namespace hybrid {
 namespace {
-
-template <class T>
-int tile_of(const Budget& budget, Index order) {
-  const Index wanted = min(budget.settings().sylvester_tile, order);
-  return largest_fitting(budget, max(wanted, 2), 2, SylvesterWave<T>::shared_bytes);
-}
-
-template <class T>
-void launch_waves(Queue& queue, SylvesterWave<T> kernel) {
-  for (; kernel.number < kernel.wave().count(); ++kernel.number) launch(queue, kernel);
-}
 
 template <class T>
 class Recursion {
  public:
   Recursion(Session& session, Index order, DivisionGuard<Real<T>> guard)
       : queue_(session.queue()),
-        tile_(tile_of<T>(session, order)),
+        tile_(tile_room<SylvesterWave<T>>(session, order)),
         block_(max(session.settings().sylvester_block, tile_)),
         guard_(guard) {}
 
   // Overwrites y, the right-hand side.
   void sylvester(In<T> r, In<T> s, Matrix<T> y) const {
     if (max(y.rows, y.cols) <= block_) {
-      launch_waves<T>(queue_, {y, r, s, y, tile_, guard_});
+      launch_waves(queue_, SylvesterWave<T>{y, r, s, y, tile_, guard_});
     } else if (y.rows >= y.cols) {
       const auto [top, bottom] = halves_of(r);
       sylvester(r.block(bottom, bottom), s, y.row_block(bottom));
@@ -111,7 +100,7 @@ template <class T>
 void fused_sylvester(Session& session, Batch<const T> f, Batch<const T> r, Batch<const T> s,
                      Batch<T> y) {
   session.begin_stage("fused");
-  const int tile = tile_of<T>(session, max(y.rows, y.cols));
+  const int tile = tile_room<SylvesterWave<T>>(session, max(y.rows, y.cols));
   SylvesterWave<T> kernel{f[0], r[0], s[0], y[0], tile, {}, y.count};
   if (kernel.wave().count() > 1) copy(session.queue(), f.flat(), y.flat()), kernel.f = y[0];
   launch_waves(session.queue(), kernel);
