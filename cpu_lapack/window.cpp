@@ -50,8 +50,17 @@ bool small_schur(Matrix<T> h, Matrix<T> z, int most_sweeps) {
 }
 
 template <class T>
-Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v, int most_sweeps, bool falls) {
-  return chosen_routines<T>().deflate_window(h, coupling, v, most_sweeps, falls);
+Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v, int most_sweeps, Search search) {
+  return chosen_routines<T>().deflate_window(h, coupling, v, most_sweeps, search);
+}
+
+template <class T>
+void add_shifts(Deflation<T>& deflation, Index wanted, int most_sweeps) {
+  const Index missing = wanted - Index(deflation.shifts.size()), n = deflation.unsolved_rows;
+  if (missing <= 0 || n == 0) return;
+  const auto more = chosen_routines<T>().rough_shifts(dense(deflation.unsolved.data(), n, n),
+                                                      missing, most_sweeps);
+  deflation.shifts.insert(deflation.shifts.end(), more.begin(), more.end());
 }
 
 template <class T>
@@ -62,7 +71,8 @@ bool gather_selected(Matrix<T> t, const int* selected, Matrix<T> v) {
 #define INSTANTIATE(T)                                             \
   template bool gather_selected(Matrix<T>, const int*, Matrix<T>); \
   template bool small_schur(Matrix<T>, Matrix<T>, int);            \
-  template Deflation<T> deflate_window(Matrix<T>, T, Matrix<T>, int, bool);
+  template Deflation<T> deflate_window(Matrix<T>, T, Matrix<T>, int, Search); \
+ template void add_shifts(Deflation<T>&, Index, int);
 HYBRID_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace hybrid::cpu

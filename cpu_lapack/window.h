@@ -29,22 +29,34 @@ template <class T>
 struct Deflation {
   // Trailing rows that have converged. Never half of a 2×2 block.
   Index deflated = 0;
+  // Those of them that were found after a lull.
+  Index after_lull = 0;
   // The new entry left of the window's first row. It is zero if every row deflated.
   T coupling{};
   // Eigenvalues of the rest, those closest to converging first. For real T, conjugates are
   // adjacent.
   std::vector<ComplexOf<T>> shifts;
+  // If the search has ended early, a Hessenberg matrix whose eigenvalues are the others.
+  std::vector<T> unsolved;
+  Index unsolved_rows = 0;
 };
+
+// How to look for eigenvalues that deflate. In many matrices, nearly all come before the first lull:
+// a few rows on end that do not. A matrix that falls deflates less, and so keeps its small ones.
+enum class Search { whole, until_lull, falling };
 
 // Aggressive early deflation of a trailing window h, whose first row has `coupling` to its left.
 // Sets v to a unitary matrix and overwrites h with vᴴ·h·v: a Hessenberg block, an exact zero on the
 // subdiagonal, and the deflated rows in Schur form. If none deflate, v is the identity. If the
 // window's QR iteration fails, fewer rows deflate and fewer shifts come back, but the
-// transformation still holds. A matrix that `falls` deflates less, and so keeps its small
-// eigenvalues.
+// transformation still holds.
 template <class T>
 Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v, int most_sweeps,
-                            bool falls = false);
+                            Search search);
+
+// Estimates eigenvalues of the unsolved part, until there are `wanted` shifts or no more to find.
+template <class T>
+void add_shifts(Deflation<T>& deflation, Index wanted, int most_sweeps);
 
 // Moves the rows of the Schur form t that are `selected`, which splits no pair, to its top. Both
 // groups keep their order. Sets v to a unitary matrix and overwrites t with vᴴ·t·v. False if two

@@ -105,20 +105,18 @@ rules:
   - backend: gpu
     operation: &iteration [eig, hessenberg, schur, generalized_eig, qz]
     method: panel
-    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3}
+    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3, overlap_ticks: 6}
   # A larger deflation window costs the host more, and needs fewer sweeps of the device.
+  - {backend: gpu, operation: *iteration, method: resident, parameters: {sweeps_in_flight: 32}}
   - {backend: gpu, operation: *iteration, min_size: 3072, method: resident, parameters: {panel_width: 64}}
+  - {backend: gpu, operation: *iteration, dtypes: float64, min_size: 6144, parameters: {shifts: 32, overlap_ticks: 4}}
   - backend: gpu
     operation: *iteration
-    dtypes: float64
+    dtypes: &real [float32, float64]
     min_size: 3072
-    parameters: {deflation_window: 96, shifts: 64, chase_window: 96, chain_bulges: 16, overlap_ticks: 8}
-  - backend: gpu
-    operation: *iteration
-    dtypes: float32
-    min_size: 3072
-    parameters: &wide {deflation_window: 96, shifts: 60, overlap_ticks: 10}
-  - {backend: gpu, operation: *iteration, min_size: 6144, parameters: *wide}
+    parameters: {deflation_window: 96, shifts: 64, chase_window: 96, chain_bulges: 16, overlap_ticks: 3}
+  - {backend: gpu, operation: *iteration, min_size: 6144, parameters: {deflation_window: 96, shifts: 60, overlap_ticks: 10}}
+  - {backend: gpu, operation: *iteration, max_size: 768, max_batch: 7, parameters: {overlap_ticks: 1}}
   # A batch's members share the host's cores, and so take smaller windows.
   - backend: gpu
     operation: *iteration
@@ -149,11 +147,23 @@ rules:
     dtypes: *complex
     min_size: 768
     min_batch: 8
-    parameters: {panel_width: 64, batch_gemm_size: 200}
-  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 1536, parameters: {deflation_window: 48}}
-  - {backend: gpu, operation: *iteration, dtypes: *complex, max_size: 3071, parameters: {deflation_window: 56}}
-  - {backend: gpu, operation: *iteration, dtypes: complex128, min_size: 3072, parameters: &long {shifts: 48, chain_bulges: 12, overlap_ticks: 7}}
-  - {backend: gpu, operation: *iteration, dtypes: &real [float32, float64], max_size: 320, min_batch: 128, parameters: {deflation_window: 32}}
+    parameters: {panel_width: 64, batch_gemm_size: 200, late_q: 1, overlap_ticks: 3}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *complex
+    max_size: 1536
+    parameters: {deflation_window: 48, shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 2}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *complex
+    max_size: 3071
+    parameters: {deflation_window: 56, shifts: 48, chain_bulges: 12, overlap_ticks: 3}
+  - backend: gpu
+    operation: *iteration
+    dtypes: complex128
+    max_size: 6143
+    parameters: {shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 4}
+  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, min_batch: 128, parameters: {deflation_window: 32}}
   - backend: gpu
     operation: *iteration
     dtypes: *real
@@ -162,15 +172,19 @@ rules:
     parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
   # One chain with all the shifts leaves the matrix in a single tick.
   - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, max_batch: 7, parameters: {deflation_window: 40, chase_window: 80}}
-  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 768, max_batch: 7, parameters: {deflation_window: 48, overlap_ticks: 3}}
+  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 768, max_batch: 7, parameters: {deflation_window: 48}}
   - backend: gpu
     operation: *iteration
     dtypes: *real
     max_size: 1280
     max_batch: 7
-    parameters: {deflation_window: 56, shifts: 32, chase_window: 96, chain_bulges: 16, overlap_ticks: 4}
-  - {backend: gpu, operation: *iteration, dtypes: *real, min_size: 1281, max_size: 3071, parameters: *long}
+    parameters: {deflation_window: 48, shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 1}
+  - backend: gpu
+    operation: *iteration
+    dtypes: *real
+    min_size: 1281
+    parameters: {shifts: 32, chase_window: 96, chain_bulges: 16, overlap_ticks: 2}
   - backend: cpu
     operation: *iteration
     min_size: 257
-    parameters: {deflation_window: 96, sweeps_in_flight: 4}
+    parameters: {deflation_window: 96, sweeps_in_flight: 4, late_q: 1}

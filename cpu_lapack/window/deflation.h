@@ -71,22 +71,14 @@ bool passes_smaller(const Workspace<T>& w, Range block, Index end) {
   return false;
 }
 
-// Moves the blocks that deflate to the end of `rows`. Returns the row where they begin.
+// Moves `block` down to end at `end` if it is likely to deflate there, and says whether it does.
 template <class T>
-Index gather_deflated(const Workspace<T>& w, Range rows, Real<T> coupling, bool graded) {
-  Index kept = rows.end;
-  for (Index end = rows.end; end > rows.begin;) {
-    const Range block{end - w.block_before(end), end};
-    end = block.begin;
-    if (graded && passes_smaller(w, block, kept)) continue;
-    if (block.end < kept &&
-        coupling * predict_spike(w, block, kept) > spike_tolerance(w.h, block, coupling)) {
-      continue;
-    }
-    if (!move_down(w, block, kept)) continue;
-    if (is_decoupled(w, {kept - block.size(), kept}, coupling)) kept -= block.size();
+bool try_to_deflate(const Workspace<T>& w, Range block, Index end, Real<T> coupling) {
+  if (block.end < end &&
+      coupling * predict_spike(w, block, end) > spike_tolerance(w.h, block, coupling)) {
+    return false;
   }
-  return kept;
+  return move_down(w, block, end) && is_decoupled(w, {end - block.size(), end}, coupling);
 }
 
 }  // namespace

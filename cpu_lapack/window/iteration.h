@@ -7,11 +7,27 @@
 namespace hybrid::cpu::window {
 namespace {
 
+// What an iteration is for. Shifts need only a few digits.
+enum class Goal { whole_matrix, window, shifts };
+
+// Whether h(k, k − 1) moves the eigenvalues beside it by a small share of their distance.
+template <class T>
+bool barely_moves_shifts(Rows<T> h, Index k) {
+  constexpr Real<T> kShare = 0.01;
+  const auto [upper, above, below, lower] = h.two_by_two(k - 1);
+  const Real<T> gap = abs1(upper - lower);
+  return abs1(below) / gap * max(abs1(above), gap) < kShare * gap;
+}
+
 // The unreduced block at the end of `rows`, with an exact zero to its left.
 template <class T>
-Range last_block(Rows<T> h, Range rows) {
+Range last_block(Rows<T> h, Range rows, Goal goal) {
   Index row = rows.end - 1;
-  while (row > rows.begin && !is_negligible_subdiagonal<T>(h, row)) --row;
+  const auto splits = [&] {
+    return is_negligible_subdiagonal<T>(h, row) ||
+           (goal == Goal::shifts && row + 2 >= rows.end && barely_moves_shifts(h, row));
+  };
+  while (row > rows.begin && !splits()) --row;
   if (row > rows.begin) h.set(row, row - 1, T(0));
   return {row, rows.end};
 }
@@ -31,22 +47,28 @@ Index lowest_start(Rows<T> h, Range block, ShiftPair<Real<T>> shifts) {
   return row;
 }
 
-// Brings H to Schur form, from the bottom up. Returns how many leading rows failed to converge.
-template <class T>
-Index iterate(const Workspace<T>& w, bool is_whole_matrix, int most_sweeps) {
+// Brings H to Schur form, from the bottom up, for as long as wants_more(block) says so of each
+// diagonal block that it finds. Returns how many leading rows are left.
+template <class T, class WantsMore>
+Index iterate(const Workspace<T>& w, Goal goal, int most_sweeps, WantsMore wants_more) {
   // A refined shift leaves a subdiagonal entry of rounding size, so noise decides whether another
   // sweep follows, and with it the eigenvalues' order. Wilkinson's shift keeps that order under
   // small changes, which finite differences rely on. But its extra sweeps are slow on a large
   // matrix.
   constexpr Index kLargestWithSteadyOrder = 64;
-  const bool refine = !is_whole_matrix || w.n > kLargestWithSteadyOrder;
+  const bool refine = goal == Goal::window || (goal == Goal::whole_matrix && w.n > kLargestWithSteadyOrder);
   const bool graded = Grading::of(w.h, 0, int(w.n)).is_graded();
 
   Stall stall(int(w.n), most_sweeps);
   for (Range block{0, w.n}; block.end > 0;) {
-    block = last_block(w.h, block);
+    block = last_block(w.h, block, goal);
     if (block.size() <= 2) {
       if (block.size() == 2) standardise_block(w, block.begin);
+      for (Index end = block.end; end > block.begin;) {
+        const Range found{end - w.block_before(end), end};
+        end = found.begin;
+        if (!wants_more(found) && end == block.begin) return end;
+      }
       block = {0, block.begin};
       stall.end();
     } else if (stall.has_failed()) {

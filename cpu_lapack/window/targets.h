@@ -33,7 +33,8 @@ namespace hybrid::cpu::window {
 template <class T>
 struct Routines {
   bool (*small_schur)(Matrix<T>, Matrix<T>, int);
-  Deflation<T> (*deflate_window)(Matrix<T>, T, Matrix<T>, int, bool);
+  Deflation<T> (*deflate_window)(Matrix<T>, T, Matrix<T>, int, Search);
+  std::vector<ComplexOf<T>> (*rough_shifts)(Matrix<T>, Index, int);
   bool (*gather_selected)(Matrix<T>, const int*, Matrix<T>);
 };
 
@@ -50,5 +51,5 @@ Routines<T> avx512_routines();
 #define HYBRID_EXPORT_ROUTINES(T)                                              \
   template <>                                                                  \
   hybrid::cpu::window::Routines<T> hybrid::cpu::window::HYBRID_ROUTINES<T>() { \
-    return {schur_form<T>, deflate<T>, reorder<T>};                            \
+    return {schur_form<T>, deflate<T>, rough_shifts<T>, reorder<T>};                            \
   }

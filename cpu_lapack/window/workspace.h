@@ -76,11 +76,12 @@ struct Workspace {
       for (Index i = 0; i < z.rows; ++i) z(i, j) = conj(h(j, basis + i)) * (1 / kLift);
     }
   }
+  // As many leading rows and columns as the target has.
   void store_matrix(Matrix<T> target) const {
     const R scale = power_of_two<R>(-exponent);
-    for (Index j = 0; j < n; ++j) {
-      for (Index i = 0; i < min(j + 2, n); ++i) target(i, j) = h(i, j) * scale;
-      for (Index i = j + 2; i < n; ++i) target(i, j) = T(0);
+    for (Index j = 0; j < target.cols; ++j) {
+      for (Index i = 0; i < min(j + 2, target.rows); ++i) target(i, j) = h(i, j) * scale;
+      for (Index i = j + 2; i < target.rows; ++i) target(i, j) = T(0);
     }
   }
 

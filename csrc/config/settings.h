@@ -18,6 +18,7 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
 #define HYBRID_FOR_EACH_PARAMETER(X) \
   X(balance_block, 64, 1, 64) \
   X(panel_width, 32, 1, 256) \
+  X(late_q, 0, 0, 1) \
   X(deflation_window, 64, 4, 96) \
   X(shifts, 40, 2, 96) \
   X(chase_window, 64, 8, 96) \

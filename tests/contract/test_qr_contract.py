@@ -1,7 +1,5 @@
 """The accuracy contract of pivoted QR, on every route."""
 
-import re
-
 import jax
 import numpy as np
 import pytest
@@ -13,19 +11,11 @@ import hybrid
 import hybrid.numpy as hnp
 from hybrid._contract import check_pivoted_qr
 from tests.support.eig import assert_same_bits
+from tests.support.log import logged
 from tests.support.matrices import gaussian, grading, kahan, structured
 from tests.support.qr import ROUTES, SHAPES, TALL, WIDE, matrix_types
 
 contract = pytest.mark.contract
-
-
-def logged(capfd, solve):
-    """The numbers on the first log line of a solve, by name."""
-    capfd.readouterr()
-    with hybrid.options(log=True):
-        result = solve()
-    line = next(line for line in capfd.readouterr().err.splitlines() if line.startswith("hybrid:"))
-    return result, {name: float(x) for name, x in re.findall(r"(\w+)=([\d.]+)", line)}
 
 
 @pytest.mark.parametrize("shape", [pytest.param(TALL, marks=contract), WIDE])

@@ -105,6 +105,11 @@ class Maker {
     add_one("by warp", 5, 11, nearly_jordan, 2);
     add_one("by block", 2, 35, gaussian, 1);
     add_one("spilled", 2, 19, nearly_jordan, 2, parameters({{"shared_kib", 1}}));
+    add_one("late q", 2, min(n_, 29), gaussian, 1, with(parameters({{"late_q", 1}}), staged));
+    if (size_ == Size::tiny) return;
+    add_one("late shifts", 1, 71, gaussian, 1,
+            with(parameters({{"deflation_window", 16}, {"shifts", 10}, {"chase_window", 14}}),
+                 with(parameters({{"overlap_ticks", 1}}), staged)));
     if (size_ != Size::full) return;
     add_one("wide windows", 1, n_, gaussian, 1,
             with(parameters({{"deflation_window", 96}, {"chase_window", 96}}), staged));

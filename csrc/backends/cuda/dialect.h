@@ -56,6 +56,8 @@ template <class T>
 struct FetchWindow;
 template <class T>
 struct StoreWindow;
+template <class T>
+struct StoreShifts;
 
 namespace gpu {
 template <class T>
@@ -64,6 +66,8 @@ template <class T>
 inline constexpr bool kIsBrief<FetchWindow<T>> = true;
 template <class T>
 inline constexpr bool kIsBrief<StoreWindow<T>> = true;
+template <class T>
+inline constexpr bool kIsBrief<StoreShifts<T>> = true;
 
 }  // namespace gpu
 }  // namespace hybrid

@@ -162,7 +162,7 @@ HYBRID_EXPORT_MERGING_KERNEL(MeasureLines)
 template <class T>
 struct BalanceLines {
   using R = Real<T>;
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 512;
   LazilyBalanced<T> b;
   Range lines;
   const LineNorms<R>* outside;
@@ -195,7 +195,6 @@ struct BalanceLines {
       rest[i] = {{column.value, column.shift}, {row.value, row.shift}};
     }
     block.sync();
-    if (block.warp() != 0) return;
 
     const auto inside = [&](int i, int j) {
       return Scaled<R>{halves(i, j), 1 + exponents[j] - exponents[i]};
@@ -203,9 +202,21 @@ struct BalanceLines {
     WarpTeam<Block> warp{block};
     const auto column = [&](int i, int k) { return k < size ? inside(k, i) : rest[i].column; };
     const auto row = [&](int i, int k) { return k < size ? inside(i, k) : rest[i].row; };
-    if (!balance_in_turn<R>(warp, size, size + 1, exponents, column, row)) return;
-    share_out(warp, 0, size, [&](int i) { b.exponents[lines.begin + i] = exponents[i]; });
-    if (warp.thread() == 0) status->changing_sweep = sweep;
+    // As balance_in_turn, but each warp tries an index. Only the first that changes counts.
+    bool changed = false;
+    HYBRID_NO_UNROLL
+    for (int next = 0; next < size;) {
+      const int own = next + block.warp(), i = min(own, size - 1), present = exponents[i];
+      const int exponent = balanced_exponent<R>(warp, i, present, size + 1, column, row);
+      const int first = reduce_block(block, exponent != present ? i : size, Minimum());
+      if (own == first && own < size && block.lane() == 0) exponents[i] = exponent;
+      block.sync();
+      changed |= first < size;
+      next = first < size ? first + 1 : next + block.warps();
+    }
+    if (!changed) return;
+    share_out(block, 0, size, [&](int i) { b.exponents[lines.begin + i] = exponents[i]; });
+    if (block.thread() == 0) status->changing_sweep = sweep;
   }
 };
 HYBRID_EXPORT_MERGING_KERNEL(BalanceLines)

@@ -54,12 +54,21 @@ HYBRID_INLINE int balanced_exponent(int present, Scaled<R> column, Scaled<R> row
   return max(-kLimit, min(present + step, kLimit));
 }
 
+// The same for index i, which has the Scaled entries column(i, k) and row(i, k) for k below
+// `length`.
+template <class R, class Team, class Column, class Row>
+HYBRID_KERNEL int balanced_exponent(Team& team, int i, int present, int length, Column column,
+                                    Row row) {
+  const Scaled<R> column_norm = scaled_norm<R>(team, length, [&](int k) { return column(i, k); });
+  const Scaled<R> row_norm = scaled_norm<R>(team, length, [&](int k) { return row(i, k); });
+  return balanced_exponent(present, column_norm, row_norm);
+}
+
 // Stopping early leaves a valid similarity. Only a long chain with a tiny link comes near this.
 inline constexpr int kMostBalancingSweeps = 1000;
 
 // Balances `size` indices one after another, each seeing the changes before it: changing them all
-// at once would be more parallel, but can oscillate. Index i has the Scaled entries column(i, k)
-// and row(i, k) for k below `length`. Returns whether any exponent changed.
+// at once would be more parallel, but can oscillate. Returns whether any exponent changed.
 template <class R, class Team, class Column, class Row>
 HYBRID_KERNEL bool balance_in_turn(Team& team, int size, int length, int* exponents, Column column,
                                    Row row) {
@@ -67,9 +76,7 @@ HYBRID_KERNEL bool balance_in_turn(Team& team, int size, int length, int* expone
   HYBRID_NO_UNROLL
   for (int i = 0; i < size; ++i) {
     const int present = exponents[i];
-    const Scaled<R> column_norm = scaled_norm<R>(team, length, [&](int k) { return column(i, k); });
-    const Scaled<R> row_norm = scaled_norm<R>(team, length, [&](int k) { return row(i, k); });
-    const int exponent = balanced_exponent(present, column_norm, row_norm);
+    const int exponent = balanced_exponent<R>(team, i, present, length, column, row);
     if (exponent == present) continue;
     changed = true;
     if (team.thread() == 0) exponents[i] = exponent;

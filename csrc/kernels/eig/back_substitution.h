@@ -60,7 +60,11 @@ struct SolveTile {
     return shared_bytes_for<T>(size * size) + shared_bytes_for<T>(size * (kVectorsPerBlock + 1));
   }
   Grid grid() const {
-    return {ceil_div(t.cols - tile.begin, kVectorsPerBlock), kThreads,
+    // A pair keeps one warp busy. An idle one beside it counts only once the device is full.
+    constexpr Index kVectorsThatFill = 2048;
+    const Index vectors = t.cols - tile.begin;
+    const bool in_pairs = !kIsComplex<T> && vectors > kVectorsThatFill;
+    return {ceil_div(vectors, kVectorsPerBlock), in_pairs ? kThreads / 2 : kThreads,
             shared_bytes(int(tile.size()))};
   }
 
@@ -77,7 +81,8 @@ struct SolveTile {
     }
     block.sync();
     WarpTeam<Block> warp{block};
-    for (Index j = columns.begin + block.warp(); j < columns.end; j += block.warps()) {
+    const Range own = columns.piece(block.warp(), ceil_div(kVectorsPerBlock, block.warps()));
+    for (Index j = own.begin; j < own.end; ++j) {
       T* const rows = vectors + (j - columns.begin) * size;
       if (kIsComplex<T> || starts_pair<T>(t, t.rows, j)) {
         solve_vector<Complex<R>>(warp, diagonal_block, rows, j);

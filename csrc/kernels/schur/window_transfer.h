@@ -1,4 +1,4 @@
-// Moves the deflation window between the matrix and pinned memory, in one launch each way.
+// Moves the deflation window and its shifts between the device and pinned memory.
 #pragma once
 
 #include "kernels/schur/qr_policy.h"
@@ -46,8 +46,7 @@ struct FetchWindow {
 };
 HYBRID_EXPORT_MERGING_KERNEL(FetchWindow)
 
-// Block 0 stores the coupling and the new shifts. Each other block stores a column of the window
-// and one of its transform.
+// Each block stores a column of the window and one of its transform.
 template <class T>
 struct StoreWindow {
   static constexpr int kThreads = 128;
@@ -56,20 +55,14 @@ struct StoreWindow {
   T coupling;
   Matrix<const T> new_window, new_transform;
   Matrix<T> transform;
-  Matrix<const ShiftPair<Real<T>>> new_shifts;
-  ShiftPair<Real<T>>* shifts;
 
-  Grid grid() const { return {1 + window.size()}; }
+  Grid grid() const { return {window.size()}; }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
-    if (block.index() == 0) {
-      for (Index i = block.thread(); i < new_shifts.rows; i += block.threads())
-        shifts[i] = new_shifts(i, 0);
-      if (block.thread() == 0 && window.begin > 0) h(window.begin, window.begin - 1) = coupling;
-      return;
-    }
-    const Index j = block.index() - 1;
+    const Index j = block.index();
+    if (j == 0 && block.thread() == 0 && window.begin > 0)
+      h(window.begin, window.begin - 1) = coupling;
     for (Index i = block.thread(); i < window.size(); i += block.threads()) {
       const T entry = new_window(i, j), factor = new_transform(i, j);
       h(window.begin + i, window.begin + j) = entry;
@@ -78,5 +71,21 @@ struct StoreWindow {
   }
 };
 HYBRID_EXPORT_MERGING_KERNEL(StoreWindow)
+
+// A vendor's copy would hold up the kernels around it for longer.
+template <class T>
+struct StoreShifts {
+  static constexpr int kThreads = 64;
+  Matrix<const ShiftPair<Real<T>>> from;
+  ShiftPair<Real<T>>* to;
+
+  Grid grid() const { return {1}; }
+
+  template <class Block>
+  HYBRID_KERNEL void operator()(Block& block) const {
+    for (Index i = block.thread(); i < from.rows; i += block.threads()) to[i] = from(i, 0);
+  }
+};
+HYBRID_EXPORT_MERGING_KERNEL(StoreShifts)
 
 }  // namespace hybrid

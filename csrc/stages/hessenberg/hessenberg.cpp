@@ -5,6 +5,7 @@
 #include "cpu_lapack/lapack.h"
 #include "kernels/common/fill.h"
 #include "stages/hessenberg/hessenberg_panels.h"
+#include "stages/householder/householder.h"
 
 namespace hybrid {
 namespace {
@@ -25,10 +26,10 @@ void apply_from_left(Queue& queue, PanelFactors<T> factors, Matrix<T> a, Matrix<
   gemm(queue, -1, factors.v(), adjoint(product), 1, a);
 }
 
+// Multiplies q by Q from the right.
 template <class T>
 void reduce_by_panels(Session& session, Matrix<T> h, Range active, Range steps, Matrix<T> q,
                       Reflectors<T> kept) {
-  launch(session.queue(), set_to_identity(q));
   const Session::Scope scope(session);
   const Index n = h.rows, width = min(session.settings().panel_width, steps.size());
   const auto reducer = make_panel_reducer<T>(session, active.size(), width);
@@ -71,6 +72,18 @@ void reduce_by_panels(Session& session, Matrix<T> h, Range active, Range steps, 
   }
 }
 
+// From the last reflector to the first, Q takes two thirds of the flops, in wider blocks. But no
+// panel's latency hides them.
+template <class T>
+void reduce_then_form_q(Session& session, Matrix<T> h, Range active, Range steps, Matrix<T> q) {
+  const Session::Scope scope(session);
+  const Matrix<T> tau = session.device_matrix<T>(h.rows);
+  // One column to the right, they are the packed QR factorisation of Q, whose R is the identity.
+  reduce_by_panels<T>(session, h, active, steps, {}, {q.col_block({1, q.cols}), tau});
+  const Range moved{active.begin + 1, active.end};
+  undo_steps<T>(session, q.block(moved, moved), tau.data + steps.begin, {0, steps.size()});
+}
+
 template <class T>
 void reduce_by_lapack(Session& session, Matrix<T> h, Range active, Matrix<T> q,
                       Reflectors<T> kept) {
@@ -94,8 +107,10 @@ void reduce_to_hessenberg(Session& session, Matrix<T> h, Range active, Matrix<T>
   session.begin_stage("hessenberg");
   const Range steps{active.begin, active.end - (kIsComplex<T> && last == LastEntry::real ? 1 : 2)};
   if (steps.end <= steps.begin) return launch(session.queue(), set_to_identity(q));
-  if (session.settings().method == Method::lapack) {
-    reduce_by_lapack(session, h, active, q, kept);
+  if (session.by(Method::lapack)) return reduce_by_lapack(session, h, active, q, kept);
+  launch(session.queue(), set_to_identity(q));
+  if (session.settings().late_q && !q.empty() && kept.v.empty()) {
+    reduce_then_form_q(session, h, active, steps, q);
   } else {
     reduce_by_panels(session, h, active, steps, q, kept);
   }
@@ -106,7 +121,9 @@ Workspace hessenberg_workspace(const Budget& budget, Index n, Index entry) {
   if (budget.by(Method::lapack)) return {0, 0, n * cpu::kUsualPanelWidth * entry};
   const Index width = min(budget.settings().panel_width, n - 2), panel = n * width * entry;
   // Two panels of scratch, and two sets of factors of three each. The host mirrors one set.
-  return {8 * panel, budget.by(Method::panel) ? 3 * panel : 0};
+  const Workspace reduction{8 * panel, budget.by(Method::panel) ? 3 * panel : 0};
+  if (!budget.settings().late_q) return reduction;
+  return Workspace{n * entry} + in_turn(reduction, reflector_workspace(budget, n, n, entry));
 }
 
 #define HYBRID_INSTANTIATE(T)                                                              \

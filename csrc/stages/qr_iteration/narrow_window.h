@@ -34,13 +34,13 @@ cpu::Deflation<T> deflate_narrowly(Matrix<T> h, T coupling, Matrix<T> v, int mos
     const Range rows{h.rows - size, h.rows};
     T& inner_coupling = h(rows.begin, rows.begin - 1);
     cpu::Deflation<T> deflation =
-        cpu::deflate_window(h.block(rows, rows), inner_coupling, v.block(rows, rows), most_sweeps);
+        cpu::deflate_window(h.block(rows, rows), inner_coupling, v.block(rows, rows), most_sweeps, cpu::Search::whole);
     if (deflation.deflated == 0) continue;
     inner_coupling = std::exchange(deflation.coupling, coupling);
     multiply_in_place(h.block({0, rows.begin}, rows), v.block(rows, rows), false);
     return deflation;
   }
-  return cpu::deflate_window(h, coupling, v, most_sweeps);
+  return cpu::deflate_window(h, coupling, v, most_sweeps, cpu::Search::whole);
 }
 
 }  // namespace hybrid

@@ -1,6 +1,7 @@
 #include "stages/qr_iteration/qr_iteration.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "cpu_lapack/window.h"
@@ -10,6 +11,7 @@
 #include "runtime/fitting.h"
 #include "stages/qr_iteration/chain_schedule.h"
 #include "stages/qr_iteration/narrow_window.h"
+#include "stages/qr_iteration/search_policy.h"
 #include "stages/qr_iteration/shifts.h"
 #include "stages/qr_iteration/window_updater.h"
 
@@ -49,7 +51,7 @@ class MultishiftQr {
         updater_(session, queue_, session.queue(), h, z, active.end,
                  min(max(deflation_size_, chase_size_), active.size())),
         shifts_(session.device_matrix<Pair>(settings_.shifts / 2, settings_.sweeps_in_flight + 1)),
-        host_shifts_(session.pinned_matrix<Pair>(shifts_.rows)),
+        host_shifts_(session.pinned_matrix<Pair>(shifts_.rows, shifts_.cols)),
         host_window_(session.pinned_matrix<T>(deflation_size_, deflation_size_)),
         host_transform_(session.pinned_matrix<T>(deflation_size_, deflation_size_)),
         header_(session.pinned_matrix<WindowHeader<T>>(1).data),
@@ -87,81 +89,101 @@ class MultishiftQr {
       const Range block{block_top_, active_.end};
       launch(queue_, CutWeakestLink<T>{h_.block(block, block)});
     }
-    const Range searched{active_.begin, schedule_.first_busy_row(window.begin) + 1};
+    const Range searched{active_.begin,
+                         (planned_ ? planned_->top : schedule_.first_busy_row(window.begin)) + 1};
     launch(queue_, FetchWindow<T>{h_, searched, window, copy, header_});
     queue_.record(fetched_);
     updater_.apply(crossed, true);
     // A device can now catch up. A host's caches fare better with a whole round's updates at once.
     if (!session_.on_host()) updater_.flush();
+    start_planned_sweeps();
     for (Index i = 0; i < settings_.overlap_ticks; ++i) updater_.apply(chase(window));
     updater_.flush();
     fetched_.synchronize();
 
     const WindowHeader<T> header = *header_;
     const int most_sweeps = int(settings_.most_sweeps);
-    const cpu::Deflation<T> deflation = session_.report().timed("window_us", [&] {
+    cpu::Deflation<T> deflation = session_.report().timed("window_us", [&] {
       return narrow_windows_
                  ? deflate_narrowly(copy, header.coupling, transform, most_sweeps)
-                 : cpu::deflate_window(copy, header.coupling, transform, most_sweeps, falls_);
+                 : cpu::deflate_window(copy, header.coupling, transform, most_sweeps, next_search());
     });
+    searches_.learn(deflation);
     deflation.deflated > 0 ? stall_.end() : stall_.count_sweep();
     block_top_ = header.top;
     const Range block{block_top_, active_.end - deflation.deflated};
-    const Range pairs = plan_sweeps(block, deflation, copy);
 
     launch(queue_,
-           StoreWindow<T>{h_, window, deflation.coupling, copy, transform, updater_.reserve(1)[0],
-                          host_shifts_.row_block({0, pairs.size()}), shifts_.data + pairs.begin});
+           StoreWindow<T>{h_, window, deflation.coupling, copy, transform, updater_.reserve(1)[0]});
     updater_.apply({{std::int32_t(window.begin), std::int32_t(window.size())}}, true);
     active_.end = block.end;
     updater_.set_active_end(active_.end);
     session_.report().count("windows");
+    if (deflation.unsolved_rows > 0) session_.report().count("brief_searches");
+    plan_sweeps(block, std::move(deflation), copy);
   }
 
-  // Queues this round's sweeps over `block`. Returns where their shifts are to go on the device.
-  Range plan_sweeps(Range block, const cpu::Deflation<T>& deflation, In<T> window) {
+  cpu::Search next_search() const {
+    if (falls_) return cpu::Search::falling;
+    // By other methods, a sweep costs far more than a window.
+    return session_.by(Method::resident) ? searches_.next() : cpu::Search::whole;
+  }
+
+  // Decides on this round's sweeps over `block`.
+  void plan_sweeps(Range block, cpu::Deflation<T> deflation, In<T> window) {
     const bool next_window_suffices =
         deflation.deflated > 0 && (narrow_windows_ || block.size() <= deflation_size_ ||
                                    deflation.deflated > kShareThatSparesSweep * window.rows);
-    if (next_window_suffices || block.size() < 2) {
-      sweeps_kept_ = schedule_.sweeps();
-      return {};
-    }
+    sweeps_kept_ = schedule_.sweeps();
+    if (next_window_suffices || block.size() < 2) return;
 
     const bool deflates_well = deflation.deflated >= kShareThatDeepensPipeline * window.rows;
     // The first shifts fill the pipeline, which would take several crossings of the matrix if it
     // grew round by round. Two sweeps go ahead, as one seldom deflates anything yet.
     const bool is_first = shift_sets_ == 0 && !falls_ && !narrow_windows_;
-    depth_ = is_first ? min(useful_depth(block.size()) + 1, settings_.sweeps_in_flight)
-                      : std::clamp<Index>(depth_ + (deflates_well ? 1 : -1), 1,
-                                          useful_depth(block.size()));
-    Range pairs{};
-    if (schedule_.sweeps() < depth_) {
-      const Index first = shift_sets_++ % shifts_.cols * shifts_.rows;
-      pairs = {first, first + choose_shifts(deflation, window)};
-      // The pipeline gets deeper by using a set of shifts twice.
-      for (int copies = 0; (is_first || copies < 2) && schedule_.sweeps() < depth_; ++copies) {
-        schedule_.add_sweep(block.begin, pairs);
-        session_.report().count("sweeps");
-      }
-    }
-    sweeps_kept_ = max(schedule_.sweeps() - (is_first ? 2 : 1), 0);
-    return pairs;
+    const Index leaving = is_first ? 2 : 1;
+    // Shifts that are yet to be found may wait until the device is busy with an older sweep. A
+    // batch's member, with its one queue, would gain nothing: its work is sent only when it waits.
+    const bool may_wait = deflation.unsolved_rows > 0 && schedule_.sweeps() >= leaving &&
+                          block.size() > deflation_size_ + chase_size_ &&
+                          &queue_ != &session_.queue();
+    const Index useful = useful_depth(block.size(), may_wait);
+    depth_ = is_first ? min(useful + 1, settings_.sweeps_in_flight)
+                      : std::clamp<Index>(depth_ + (deflates_well ? 1 : -1), 1, useful);
+    // Later, the pipeline gets deeper by using a set of shifts twice.
+    const Index copies = std::clamp<Index>(depth_ - schedule_.sweeps(), 0, is_first ? depth_ : 2);
+    if (copies > 0) planned_ = {block.begin, copies, std::move(deflation)};
+    if (!may_wait) start_planned_sweeps(window);
+    sweeps_kept_ = max(schedule_.sweeps() - leaving, 0);
+  }
+
+  // `window` is needed only if the plan has no shifts of its own, or the iteration stalls.
+  void start_planned_sweeps(In<T> window = {}) {
+    if (!planned_) return;
+    const Index set = shift_sets_++ % shifts_.cols, first = set * shifts_.rows;
+    const Matrix<Pair> pairs = host_shifts_.col(set);
+    const Index count = session_.report().timed("shifts_us", [&] {
+      cpu::Deflation<T>& deflation = planned_->deflation;
+      if (stall_.exceptional_attempt() || deflation.shifts.empty())
+        return scatter_shifts<T>(window, shift_sets_, pairs);
+      cpu::add_shifts(deflation, 2 * pairs.rows, int(settings_.most_sweeps));
+      return pair_shifts<T>(deflation.shifts, pairs);
+    });
+    launch(queue_, StoreShifts<T>{pairs.row_block({0, count}), shifts_.data + first});
+    for (Index i = 0; i < planned_->copies; ++i)
+      schedule_.add_sweep(planned_->top, {first, first + count});
+    session_.report().count("sweeps", double(planned_->copies));
+    planned_.reset();
   }
 
   // The sweeps in flight for which the oldest reaches the window just as the host is ready.
-  Index useful_depth(Index rows) const {
-    const Index ticks_per_round =
-        max(settings_.overlap_ticks + schedule_.ticks_to_pass(shifts_.rows) - 1, 1);
-    const Index ticks_on_the_way = schedule_.ticks_to_cross(max(rows - deflation_size_, 0));
+  Index useful_depth(Index rows, bool starts_late) const {
+    const Index ticks_to_leave = schedule_.ticks_to_pass(shifts_.rows) - 1;
+    const Index ticks_per_round = max(settings_.overlap_ticks + ticks_to_leave, 1);
+    const Index ticks_on_the_way =
+        schedule_.ticks_to_cross(max(rows - deflation_size_, 0)) + starts_late * ticks_to_leave;
     return min(1 + (ticks_on_the_way + ticks_per_round * 3 / 4) / ticks_per_round,
                settings_.sweeps_in_flight);
-  }
-
-  Index choose_shifts(const cpu::Deflation<T>& deflation, In<T> window) {
-    if (!stall_.exceptional_attempt() && !deflation.shifts.empty())
-      return pair_shifts<T>(deflation.shifts, host_shifts_);
-    return scatter_shifts<T>(window, shift_sets_, host_shifts_);
   }
 
   // Moves the chains by a window each, and keeps all but the dismissed ones out of `reserved`.
@@ -192,6 +214,7 @@ class MultishiftQr {
   // A matrix that only rose has been turned over, and falls too.
   const bool narrow_windows_, falls_;
   Stall stall_;
+  SearchPolicy searches_;
   const Index deflation_size_, chase_size_;
   ChainSchedule schedule_;
   // The same in every tick, as only launches with as many threads can merge.
@@ -206,6 +229,12 @@ class MultishiftQr {
   Index shift_sets_ = 0;
   // The sweeps that are to be in flight, and how many of them stay so through the next window.
   Index depth_ = 1, sweeps_kept_ = 0;
+  // Sweeps that have yet to get their shifts and enter the schedule.
+  struct Plan {
+    Index top, copies;
+    cpu::Deflation<T> deflation;
+  };
+  std::optional<Plan> planned_;
 };
 
 template <class T>

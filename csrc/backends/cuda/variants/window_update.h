@@ -170,8 +170,9 @@ inline constexpr bool kIsBrief<UpdateOnTensorCores<T, kSize, Updates>> = true;
 template <class T, class Updates, class UpdateOf>
 void update_on_tensor_cores(hybrid::Queue& queue, const Updates& updates, int parts,
                             UpdateOf update_of) {
-  // Each block loads the transform, but one with many lines keeps more urgent work waiting.
-  constexpr int kMostSpan = 128, kBlocksPerMultiprocessor = 2;
+  // Each block loads the transform, but one with many lines keeps more urgent work waiting. Only a
+  // launch of many waves takes twice the usual span.
+  constexpr int kUsualSpan = 128, kManyWaves = 4, kBlocksPerMultiprocessor = 2;
   constexpr int kStrip = StreamedLines<T, 64, true>::kLines;
   Index lines = 0, blocks_each = 0;
   int size = 0;
@@ -179,7 +180,8 @@ void update_on_tensor_cores(hybrid::Queue& queue, const Updates& updates, int pa
     lines += update_of(i).line_count(), size = max(size, update_of(i).largest_window());
   const int blocks =
       kBlocksPerMultiprocessor * static_cast<StreamQueue&>(queue).limits().max_resident;
-  const int span = int(min(round_up(lines / blocks + 1, kStrip), kMostSpan));
+  const Index share = round_up(lines / blocks + 1, kStrip);
+  const int span = share > kManyWaves * kUsualSpan ? 2 * kUsualSpan : int(min(share, kUsualSpan));
   for (int i = 0; i < parts; ++i) blocks_each = max(blocks_each, update_of(i).block_count(span));
 
   const auto run = [&](const auto& kernel) { run_kernel(queue, kernel.grid(parts), kernel); };
