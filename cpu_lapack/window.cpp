@@ -68,11 +68,11 @@ bool gather_selected(Matrix<T> t, const int* selected, Matrix<T> v) {
   return chosen_routines<T>().gather_selected(t, selected, v);
 }
 
-#define INSTANTIATE(T)                                             \
-  template bool gather_selected(Matrix<T>, const int*, Matrix<T>); \
-  template bool small_schur(Matrix<T>, Matrix<T>, int);            \
+#define INSTANTIATE(T)                                                        \
+  template bool gather_selected(Matrix<T>, const int*, Matrix<T>);            \
+  template bool small_schur(Matrix<T>, Matrix<T>, int);                       \
   template Deflation<T> deflate_window(Matrix<T>, T, Matrix<T>, int, Search); \
- template void add_shifts(Deflation<T>&, Index, int);
+  template void add_shifts(Deflation<T>&, Index, int);
 HYBRID_FOR_EACH_SCALAR(INSTANTIATE)
 
 }  // namespace hybrid::cpu

@@ -41,8 +41,9 @@ struct Deflation {
   Index unsolved_rows = 0;
 };
 
-// How to look for eigenvalues that deflate. In many matrices, nearly all come before the first lull:
-// a few rows on end that do not. A matrix that falls deflates less, and so keeps its small ones.
+// How to look for eigenvalues that deflate. In many matrices, nearly all come before the first
+// lull: a few rows on end that do not. A matrix that falls deflates less, and so keeps its small
+// ones.
 enum class Search { whole, until_lull, falling };
 
 // Aggressive early deflation of a trailing window h, whose first row has `coupling` to its left.
@@ -51,8 +52,7 @@ enum class Search { whole, until_lull, falling };
 // window's QR iteration fails, fewer rows deflate and fewer shifts come back, but the
 // transformation still holds.
 template <class T>
-Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v, int most_sweeps,
-                            Search search);
+Deflation<T> deflate_window(Matrix<T> h, T coupling, Matrix<T> v, int most_sweeps, Search search);
 
 // Estimates eigenvalues of the unsolved part, until there are `wanted` shifts or no more to find.
 template <class T>

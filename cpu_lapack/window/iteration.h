@@ -56,7 +56,8 @@ Index iterate(const Workspace<T>& w, Goal goal, int most_sweeps, WantsMore wants
   // small changes, which finite differences rely on. But its extra sweeps are slow on a large
   // matrix.
   constexpr Index kLargestWithSteadyOrder = 64;
-  const bool refine = goal == Goal::window || (goal == Goal::whole_matrix && w.n > kLargestWithSteadyOrder);
+  const bool refine =
+      goal == Goal::window || (goal == Goal::whole_matrix && w.n > kLargestWithSteadyOrder);
   const bool graded = Grading::of(w.h, 0, int(w.n)).is_graded();
 
   Stall stall(int(w.n), most_sweeps);

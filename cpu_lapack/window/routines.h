@@ -12,7 +12,8 @@ template <class T>
 bool schur_form(Matrix<T> h, Matrix<T> z, int most_sweeps) {
   const Workspace<T> w(h, z.empty() ? 0 : z.rows);
   w.load_basis(z);
-  const bool converged = iterate(w, Goal::whole_matrix, most_sweeps, [](Range) { return true; }) == 0;
+  const bool converged =
+      iterate(w, Goal::whole_matrix, most_sweeps, [](Range) { return true; }) == 0;
   w.store_matrix(h);
   w.store_basis(z);
   return converged;

@@ -51,5 +51,5 @@ Routines<T> avx512_routines();
 #define HYBRID_EXPORT_ROUTINES(T)                                              \
   template <>                                                                  \
   hybrid::cpu::window::Routines<T> hybrid::cpu::window::HYBRID_ROUTINES<T>() { \
-    return {schur_form<T>, deflate<T>, rough_shifts<T>, reorder<T>};                            \
+    return {schur_form<T>, deflate<T>, rough_shifts<T>, reorder<T>};           \
   }

@@ -47,6 +47,10 @@ CASES = {
     "steep": (diffusion(envelope("falling", 6, 60)), np.complex128),
     "steep_valley": (springs(envelope("valley", 12, 40)), np.complex128),
     "two_boundary_layers": (diffusion(envelope("valley", 100, 20)), np.float64),
+    "small_ones_behind_a_peak": (springs(envelope("bell", 176, 9)), np.float64),
+    "far_from_normal_peak": (reactions(envelope("lopsided", 77, 15, 0.35)), np.float64),
+    "upwind": (reactions(np.ones(70), 0.1), np.float64),
+    "upwind_and_falling": (reactions(envelope("falling", 120, 3), 0.3), np.float64),
 }
 
 

@@ -8,6 +8,8 @@ SHAPES = {
     "falling": lambda x, turn: x,
     "rising": lambda x, turn: 1 - x,
     "peaked": lambda x, turn: np.maximum(1 - x / turn, (x - turn) / (1 - turn)),
+    "bell": lambda x, turn: (1 - x / turn) ** 2,
+    "lopsided": lambda x, turn: np.interp(x, [0, turn, 1], [0.25, 0, 1]),
     "valley": lambda x, turn: np.minimum(x / turn, 0.9 * (1 - x) / (1 - turn) + 0.1),
 }
 
@@ -33,9 +35,9 @@ def diffusion(sizes):
     return tridiagonal(-left[1:], left + right, -right[:-1]) * (2 / (1 / left + 1 / right))[:, None]
 
 
-def reactions(sizes):
-    """A leaking chain whose forward rates are ten times the backward ones: far from normal."""
-    forward, backward = sizes[:-1], sizes[:-1] / 10
+def reactions(sizes, ratio=10):
+    """A leaking chain whose forward rates are `ratio` times the backward ones: far from normal."""
+    forward, backward = sizes[:-1], sizes[:-1] / ratio
     return tridiagonal(forward, -1.001 * (np.r_[forward, 0] + np.r_[0, backward]), backward)
 
 

@@ -17,6 +17,16 @@ HYBRID_INLINE int level_of_row(const View& h, int k, int top, int end) {
                      (k + 1 < end ? abs1(h(k + 1, k)) : 0));
 }
 
+// By how many bits h(k − 1, k) exceeds its mirror image, up to a few. In a long chain, their sum
+// tells how far from normal it is. A far greater excess is where the chain breaks, and counts as
+// none.
+template <class View>
+HYBRID_INLINE int lean_of_row(const View& h, int k) {
+  constexpr int kMostBits = 4, kBitsOfBreak = 12;
+  const int excess = exponent_of(h(k - 1, k)) - exponent_of(h(k, k - 1));
+  return excess > kBitsOfBreak ? 0 : max(-kMostBits, min(excess, kMostBits));
+}
+
 class Grading {
   // Rows within this power of two times the order of one another lose nothing that counts.
   static constexpr int kHarmlessBits = 4;

@@ -6,22 +6,27 @@
 
 namespace hybrid {
 
+struct RowShape {
+  int level, lean;
+};
+
 template <class T>
-struct MeasureLevels {
+struct MeasureRows {
   static constexpr int kThreads = 256;
   Matrix<const T> h;
-  int* levels;
+  RowShape* shapes;
 
   Grid grid() const { return {ceil_div(h.rows, kThreads)}; }
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Range mine = Range{0, h.rows}.piece(block.index(), kThreads);
-    share_out(block, int(mine.begin), int(mine.end),
-              [&](int k) { levels[k] = level_of_row(h, k, 0, int(h.rows)); });
+    share_out(block, int(mine.begin), int(mine.end), [&](int k) {
+      shapes[k] = {level_of_row(h, k, 0, int(h.rows)), k > 0 ? lean_of_row(h, k) : 0};
+    });
   }
 };
-HYBRID_EXPORT_MERGING_KERNEL(MeasureLevels)
+HYBRID_EXPORT_MERGING_KERNEL(MeasureRows)
 
 // No bulge lies in h.
 template <class T>

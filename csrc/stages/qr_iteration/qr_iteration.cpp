@@ -12,6 +12,7 @@
 #include "stages/qr_iteration/chain_schedule.h"
 #include "stages/qr_iteration/narrow_window.h"
 #include "stages/qr_iteration/search_policy.h"
+#include "stages/qr_iteration/shape.h"
 #include "stages/qr_iteration/shifts.h"
 #include "stages/qr_iteration/window_updater.h"
 
@@ -31,18 +32,19 @@ class MultishiftQr {
 
  public:
   // z has only the rows that are not zero in the active columns.
-  MultishiftQr(Session& session, Matrix<T> h, Range active, Matrix<T> z, Grading grading)
+  MultishiftQr(Session& session, Matrix<T> h, Range active, Matrix<T> z, Shape shape)
       : session_(session),
         settings_(session.settings()),
         queue_(session.urgent_queue()),
         h_(h),
         active_(active),
         block_top_(active.begin),
-        narrow_windows_(grading.wants_narrow_windows()),
-        falls_(grading.is_graded() && !narrow_windows_),
+        narrow_windows_(shape.grading.wants_narrow_windows()),
+        falls_(shape.grading.is_graded() && !narrow_windows_),
         stall_(int(active.size()), int(settings_.most_sweeps), int(settings_.shifts / 2)),
-        deflation_size_(largest_fitting(session, min(wanted_window(), active.size()), kLeastWindow,
-                                        UpdateWindows<T>::shared_bytes)),
+        deflation_size_(
+            largest_fitting(session, window_for(shape, active.size(), settings_.deflation_window),
+                            kLeastWindow, UpdateWindows<T>::shared_bytes)),
         chase_size_(largest_fitting(session, settings_.chase_window, kLeastWindow,
                                     [](int size) { return ChaseLayout<T>{size}.bytes(); })),
         schedule_(chase_size_, min(settings_.chain_bulges, settings_.shifts / 2)),
@@ -66,11 +68,6 @@ class MultishiftQr {
   }
 
  private:
-  // Narrow windows stand in for sweeps only if they have room to grow.
-  Index wanted_window() const {
-    return max(settings_.deflation_window, narrow_windows_ ? Grading::kLargestWithoutWindows : 0);
-  }
-
   void round() {
     const Range window{max(active_.begin, active_.end - deflation_size_), active_.end};
     const Matrix<T> copy = dense(host_window_.data, window.size(), window.size());
@@ -104,9 +101,9 @@ class MultishiftQr {
     const WindowHeader<T> header = *header_;
     const int most_sweeps = int(settings_.most_sweeps);
     cpu::Deflation<T> deflation = session_.report().timed("window_us", [&] {
-      return narrow_windows_
-                 ? deflate_narrowly(copy, header.coupling, transform, most_sweeps)
-                 : cpu::deflate_window(copy, header.coupling, transform, most_sweeps, next_search());
+      return narrow_windows_ ? deflate_narrowly(copy, header.coupling, transform, most_sweeps)
+                             : cpu::deflate_window(copy, header.coupling, transform, most_sweeps,
+                                                   next_search());
     });
     searches_.learn(deflation);
     deflation.deflated > 0 ? stall_.end() : stall_.count_sweep();
@@ -237,16 +234,6 @@ class MultishiftQr {
   std::optional<Plan> planned_;
 };
 
-template <class T>
-Grading measure_grading(Session& session, In<T> h) {
-  const Matrix<int> levels = session.pinned_matrix<int>(h.rows);
-  launch(session.queue(), MeasureLevels<T>{h, levels.data});
-  session.queue().synchronize();
-  Grading grading;
-  for (Index k = 0; k < h.rows; ++k) grading.add(levels(k, 0));
-  return grading;
-}
-
 }  // namespace
 
 template <class T>
@@ -255,16 +242,16 @@ bool reduce_to_schur(Session& session, Matrix<T> h, Range active, Matrix<T> z) {
   if (active.empty()) return true;
   const Session::Scope scope(session);
   const Settings& settings = session.settings();
-  const Grading grading = measure_grading<T>(session, h.block(active, active));
-  const bool turns = grading.only_rises(), narrow_windows = grading.wants_narrow_windows();
+  const Shape shape = measure_shape<T>(session, h.block(active, active));
+  const bool turns = shape.grading.only_rises();
   if (!z.empty()) z = z.row_block(active);
   if (turns) {
     launch(session.queue(), TakeAdjoint<T>{h, z});
     active = {h.rows - active.end, h.rows - active.begin};
   }
-  const bool converged = settings.method == Method::lapack && !narrow_windows
+  const bool converged = settings.method == Method::lapack && !shape.grading.wants_narrow_windows()
                              ? cpu::small_schur(h, z, int(settings.most_sweeps))
-                             : MultishiftQr<T>(session, h, active, z, grading).run();
+                             : MultishiftQr<T>(session, h, active, z, shape).run();
   if (turns) launch(session.queue(), TakeAdjoint<T>{h, z});
   return converged;
 }
