@@ -105,7 +105,7 @@ rules:
   - backend: gpu
     operation: &iteration [eig, hessenberg, schur, generalized_eig, qz]
     method: panel
-    parameters: {chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3, overlap_ticks: 6}
+    parameters: {shifts: 32, chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3, overlap_ticks: 6}
   # A larger deflation window costs the host more, and needs fewer sweeps of the device.
   - {backend: gpu, operation: *iteration, method: resident, parameters: {sweeps_in_flight: 32}}
   - {backend: gpu, operation: *iteration, min_size: 3072, method: resident, parameters: {panel_width: 64}}
