@@ -45,11 +45,12 @@ def test_a_backward_pass_follows_a_side_stream():
     a = random((200, 200))
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
-        x = late(a).requires_grad_()
+        # Far from the branch cut, where the root's derivative is well conditioned.
+        x = late(a + 30 * torch.eye(200, device=a.device)).requires_grad_()
         root = ht.sqrtm(x)
         (root @ root).real.backward(late(a))
     torch.cuda.synchronize()
-    assert_close(x.grad, a, 1e6)
+    assert_close(x.grad, a)
 
 
 def test_threads_solve_on_streams_of_their_own():
