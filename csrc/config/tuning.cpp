@@ -1,15 +1,18 @@
 #include "config/tuning.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 
 namespace hybrid::config {
 namespace {
 
-using Table = std::shared_ptr<const std::vector<TuningRule>>;
+// By back end and operation, as a tiny solve would take less time than a look at every rule.
+using Rules = std::multimap<std::pair<std::string, std::string>, TuningRule>;
+using Table = std::shared_ptr<const Rules>;
 
 // Never destroyed: a solve may still run while the process exits.
-Table* const table = new Table(std::make_shared<std::vector<TuningRule>>());
+Table* const table = new Table(std::make_shared<Rules>());
 
 struct Calls {
   const std::string &backend, &operation;
@@ -33,9 +36,7 @@ Covers covers(Range bounds, Range values) {
 }
 
 Covers covers(const TuningRule& rule, const Calls& calls) {
-  const bool applies =
-      rule.operation == calls.operation && rule.backend == calls.backend &&
-      (rule.dtypes.empty() || contains(rule.dtypes, kScalarNames[int(calls.type)]));
+  const bool applies = rule.dtypes.empty() || contains(rule.dtypes, kScalarNames[int(calls.type)]);
   if (!applies) return Covers::none;
   return std::min({covers(rule.extent.size, calls.extent.size),
                    covers(rule.extent.batch, calls.extent.batch),
@@ -44,7 +45,9 @@ Covers covers(const TuningRule& rule, const Calls& calls) {
 
 bool holds_for_all(std::optional<bool> TuningRule::* key, const Calls& calls) {
   const Table rules = std::atomic_load(table);
-  for (const TuningRule& rule : *rules) {
+  for (auto [next, end] = rules->equal_range({calls.backend, calls.operation}); next != end;
+       ++next) {
+    const TuningRule& rule = next->second;
     if (!(rule.*key).has_value()) continue;
     const bool verdict = *(rule.*key);
     if (covers(rule, calls) >= (verdict ? Covers::all : Covers::some)) return verdict;
@@ -55,15 +58,18 @@ bool holds_for_all(std::optional<bool> TuningRule::* key, const Calls& calls) {
 }  // namespace
 
 void set_tuning(std::vector<TuningRule> rules) {
-  std::atomic_store(table, Table(std::make_shared<std::vector<TuningRule>>(std::move(rules))));
+  auto indexed = std::make_shared<Rules>();
+  for (const TuningRule& rule : rules)
+    indexed->emplace(std::pair(rule.backend, rule.operation), rule);
+  std::atomic_store(table, Table(std::move(indexed)));
 }
 
 std::vector<Choices> tuned_choices(const Problem& problem) {
   const Table rules = std::atomic_load(table);
   const Calls call = only(problem);
   std::vector<Choices> choices;
-  for (const TuningRule& rule : *rules) {
-    if (covers(rule, call) == Covers::all) choices.push_back(rule.choices);
+  for (auto [next, end] = rules->equal_range({call.backend, call.operation}); next != end; ++next) {
+    if (covers(next->second, call) == Covers::all) choices.push_back(next->second.choices);
   }
   return choices;
 }

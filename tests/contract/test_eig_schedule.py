@@ -47,6 +47,17 @@ def test_a_graded_matrix_has_its_windows_searched_whole(capfd):
     assert log["windows"] > 5 and "brief_searches" not in log
 
 
+def test_a_tiny_first_row_alone_does_not_make_windows_narrow(capfd):
+    """A stiff pencil's quotient has one."""
+    falling = gaussian(150) * np.logspace(0, -6, 150)[:, None]
+    windows = []
+    for first in (1, 1e-8):
+        a = falling * np.r_[first, np.ones(149)]
+        with hybrid.options(method="resident", parameters=PIPELINE):
+            windows.append(logged(capfd, lambda a=a: hnp.eigvals(a, balance=False))[1]["windows"])
+    assert windows[1] == pytest.approx(windows[0], rel=0.25)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_sweeps_that_start_late_find_their_block(seed):
     """The matrix splits at random rows, so a sweep's first row changes while its shifts wait."""

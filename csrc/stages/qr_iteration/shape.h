@@ -19,9 +19,13 @@ Shape measure_shape(Session& session, In<T> h) {
   const Matrix<RowShape> rows = session.pinned_matrix<RowShape>(h.rows);
   launch(session.queue(), MeasureRows<T>{h, rows.data});
   session.queue().synchronize();
+  // The reduction mixes no other row into the first, which may therefore be tiny in a matrix that
+  // only falls. That alone is not worth narrow windows.
+  const Index first = h.rows > Grading::kLargestWithoutWindows + 1;
   Grading grading;
   Index leaning = 0;
-  for (Index k = 0; k < h.rows; ++k) grading.add(rows(k, 0).level), leaning += rows(k, 0).lean > 0;
+  for (Index k = first; k < h.rows; ++k)
+    grading.add(rows(k, 0).level), leaning += rows(k, 0).lean > 0;
   return {grading, leaning > kShareThatLeans * h.rows};
 }
 
