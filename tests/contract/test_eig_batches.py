@@ -18,6 +18,7 @@ from tests.support.eig import (
     solve_and_check,
     spectral_distance,
 )
+from tests.support.log import logged
 from tests.support.matrices import gaussian, haar, jordan, kahan, low_rank, rotated
 
 # (parameters, order). Each order suits any device's shared memory.
@@ -120,10 +121,10 @@ def test_many_tiny_matrices_of_signs(order, dtype):
 
 def workspace_bytes(a, capfd, **parameters):
     """Through JAX, since the copies of NumPy's arrays would count too."""
-    with hybrid.options(method="resident", host_threads=4, log=True, parameters=parameters):
-        results = jax.block_until_ready(hybrid.eig(a))
+    with hybrid.options(method="resident", host_threads=4, parameters=parameters):
+        results, numbers = logged(capfd, lambda: jax.block_until_ready(hybrid.eig(a)))
     check_eig(a, *results).require()
-    return int(capfd.readouterr().err.split("workspace=")[1].split("B")[0])
+    return numbers["workspace"]
 
 
 @pytest.mark.jax

@@ -1,7 +1,5 @@
 """Batches whose members advance together, and the kernels that take small Schur forms whole."""
 
-import re
-
 import numpy as np
 import pytest
 import scipy.linalg
@@ -12,6 +10,7 @@ from hybrid._contract import check_hessenberg, check_schur, check_sqrtm, check_s
 from hybrid._core import host_arrays
 from tests.support import eig_matrices as hard
 from tests.support.eig import SMALL_BLOCKS, assert_same_bits, spectral_distance
+from tests.support.log import logged
 from tests.support.matrices import gaussian, haar, jordan, low_rank, rotated
 
 STAGED = SMALL_BLOCKS | {"jacobi_size": 0}
@@ -96,9 +95,9 @@ def test_a_member_depends_on_no_other(n, name):
 @pytest.mark.parametrize("operation", ["eig", "schur", "svd"])
 def test_launches_do_not_grow_with_the_batch(operation, capfd):
     def launches(count):
-        with hybrid.options(method="resident", log=True, parameters=STAGED):
-            getattr(hnp, operation)(gaussian((count, 30, 30)))
-        return float(re.search(r"launches=(\S+)", capfd.readouterr().err)[1])
+        with hybrid.options(method="resident", parameters=STAGED):
+            _, numbers = logged(capfd, lambda: getattr(hnp, operation)(gaussian((count, 30, 30))))
+        return numbers["launches"]
 
     assert launches(64) < 2 * launches(4)
 

@@ -1,7 +1,5 @@
 """What cannot fit is refused, with its size. tests/native does that for devices too."""
 
-import re
-
 import jax
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ import pytest
 import hybrid
 from benchmarks import large
 from hybrid._jax import room
+from tests.support.log import logged
 from tests.support.matrices import gaussian
 from tests.support.processes import run_python
 
@@ -85,11 +84,10 @@ def test_only_a_gpu_has_a_limit_that_is_known_when_compiling(backend):
 def test_the_size_that_a_refusal_would_give_is_about_right(name, shape, capfd):
     keywords = {"eig": {"left": True}, "hessenberg": {"calc_q": True}}.get(name, {})
     parameters = {"panel_width": 8, "reflector_block": 16, "deflation_window": 16}
-    with hybrid.options(method="resident", log=True, parameters=parameters | {"chase_window": 16}):
-        jax.block_until_ready(getattr(hybrid, name)(gaussian(shape, np.float32), **keywords))
-    sizes = re.search(r"workspace=(\d+)B pinned=(\d+)B estimate=(\d+)B", capfd.readouterr().err)
-    workspace, pinned, estimate = map(int, sizes.groups())
-    assert 0.7 <= estimate / (workspace + pinned) <= 1.2
+    solve, a = getattr(hybrid, name), gaussian(shape, np.float32)
+    with hybrid.options(method="resident", parameters=parameters | {"chase_window": 16}):
+        _, sizes = logged(capfd, lambda: jax.block_until_ready(solve(a, **keywords)))
+    assert 0.7 <= sizes["estimate"] / (sizes["workspace"] + sizes["pinned"]) <= 1.2
 
 
 def test_the_traces_tell_a_wrong_eigenvalue():

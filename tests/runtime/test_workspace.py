@@ -1,13 +1,13 @@
 """Every operation's workspace function says what its solver takes. The log has both figures."""
 
 import math
-import re
 
 import pytest
 
 import _hybrid_native as native
 from hybrid._core import backends
 from tests.support.core_calls import each_choice_of_flags, operands_for, solve
+from tests.support.log import logged
 
 MOST_RATIO = 1.3
 # A session takes memory in chunks of this size, and a few small pieces may each start one.
@@ -18,12 +18,11 @@ SMALL_BLOCKS = {"panel_width": 8, "reflector_block": 16, "deflation_window": 16,
 
 def estimated_and_taken(capfd, backend, operation, operands, attributes):
     loaded = backends.require(backend)
-    solve(operation, operands, attributes | {"log": True}, backend=loaded)
-    sizes = re.search(r"workspace=(\d+)B pinned=(\d+)B estimate=(\d+)B", capfd.readouterr().err)
-    workspace, pinned, estimate = map(int, sizes.groups())
+    with_log = attributes | {"log": True}
+    _, sizes = logged(capfd, lambda: solve(operation, operands, with_log, backend=loaded))
     asked = native.workspace_of(operation, operands, attributes=attributes, backend=loaded)
-    assert asked.device + asked.pinned + asked.host == estimate
-    return estimate, workspace + pinned
+    assert asked.device + asked.pinned + asked.host == sizes["estimate"]
+    return sizes["estimate"], sizes["workspace"] + sizes["pinned"]
 
 
 @pytest.mark.parametrize("method", native.METHODS[1:])
