@@ -172,7 +172,6 @@ rules:
     parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
   # One chain with all the shifts leaves the matrix in a single tick.
   - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, max_batch: 7, parameters: {deflation_window: 40, chase_window: 80}}
-  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 768, max_batch: 7, parameters: {deflation_window: 48}}
   - backend: gpu
     operation: *iteration
     dtypes: *real
