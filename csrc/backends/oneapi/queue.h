@@ -62,7 +62,13 @@ class SyclDevice final : public Device {
 // A SYCL event stands for one command, so each record replaces it.
 class SyclEvent final : public Event {
  public:
-  void synchronize() override { latest().wait_and_throw(); }
+  void synchronize() override {
+    sycl::event event = latest();
+    // A command behind a host task, such as oneMKL's on the CPU, is held back from the driver. If
+    // it is handed over just as a wait begins, that wait returns at once. The next is the driver's.
+    event.wait();
+    event.wait_and_throw();
+  }
 
   sycl::event latest() const {
     const std::lock_guard lock(mutex_);
