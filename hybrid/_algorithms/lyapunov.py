@@ -3,10 +3,13 @@
 Derivatives come from the equation itself, and reuse that form.
 """
 
+from typing import NamedTuple
+
 from hybrid._algorithms.balancing import balanced_schur, normalised
 from hybrid._algorithms.dense import (
     adjoint,
     frobenius_norm,
+    identities,
     is_complex,
     nan_unless,
     of_one_batch,
@@ -24,6 +27,9 @@ from hybrid._algorithms.sylvester import (
 )
 
 _METHODS = (None, "direct", "bilinear")
+# Where a product of two eigenvalues is this near one, the discrete solution is refined.
+_SMALL_GAP = 2**-7
+_MOST_REFINEMENTS = 4
 
 
 def solve_continuous_lyapunov(xp: FrontEnd[A], a: ArrayLike, q: ArrayLike) -> A:
@@ -94,6 +100,20 @@ def stein_on_form(xp: FrontEnd, t: Array, z: Array, f: Array) -> Array:
     return xp.product(z, y, adjoint(xp, reversed_z))
 
 
+class _Factored(NamedTuple):
+    """a = d z t zᴴ d⁻¹, where d is diag(2**exponents)."""
+
+    a: Array
+    t: Array
+    z: Array
+    exponents: Array
+    has_small_gap: Array
+
+    def adjoint(self, xp: FrontEnd) -> "_Factored":
+        t, z = adjoint_form(xp, self.t, self.z)
+        return self._replace(a=adjoint(xp, self.a), t=t, z=z, exponents=-self.exponents)
+
+
 @compiled
 def _discrete(xp: FrontEnd, a: Array, q: Array) -> Array:
     a, q = _of_one_rank(xp, a, q)
@@ -103,36 +123,51 @@ def _discrete(xp: FrontEnd, a: Array, q: Array) -> Array:
     t = xp.rescaled(form.t, form.power)
     w = eigenvalues_of(xp, t)[..., None, :]
     moves = abs(w).mT * xp.rescaled(rounding_of(xp, balanced, form.t, form.z), form.power)
-    apart = abs(1 - w.mT * xp.conj(w)) > moves + moves.mT
+    gaps = abs(1 - w.mT * xp.conj(w))
+    apart = gaps > moves + moves.mT
+    has_small_gap = xp.any(gaps < _SMALL_GAP, axis=(-2, -1), keepdims=True)
 
     a, q = of_one_batch(xp, a, q)
-    fixed, exponents = xp.stop_gradient(a), form.exponents
+    own = _Factored(xp.stop_gradient(a), t, form.z, form.exponents, has_small_gap)
     x = xp.linear_solve(
         lambda x: x - xp.product(a, x, adjoint(xp, a)),
         q,
-        solve=lambda f: _solve_discrete(xp, fixed, t, form.z, exponents, f),
+        solve=lambda f: _solve_discrete(xp, own, f),
         # Conjugated, the transpose is the equation of aᴴ.
-        solve_transposed=lambda f: xp.conj(
-            _solve_discrete(
-                xp, adjoint(xp, fixed), *adjoint_form(xp, t, form.z), -exponents, xp.conj(f)
-            )
-        ),
+        solve_transposed=lambda f: xp.conj(_solve_discrete(xp, own.adjoint(xp), xp.conj(f))),
     )
     # A factor, so that derivatives are NaN too.
     return x * nan_unless(xp, apart, xp.ones_like(form.power, dtype=xp.finfo(q.dtype).dtype))
 
 
-def _solve_discrete(
-    xp: FrontEnd, a: Array, t: Array, z: Array, exponents: Array, f: Array
-) -> Array:
+def _solve_balanced(xp: FrontEnd, own: _Factored, f: Array) -> Array:
+    """A small gap magnifies the Schur form's errors, which are several times a residual's."""
+
+    def refine(going: Array, state: tuple[Array]) -> tuple[Array, tuple[Array]]:
+        (x,), a = state, xp.rescaled(own.a, own.exponents.mT - own.exponents)
+        # A finely sampled system is near the identity, and in this form its terms do not cancel.
+        change = a - identities(xp, a, *a.shape[-2:])
+        residual = f + xp.product(change, x, adjoint(xp, a)) + xp.product(x, adjoint(xp, change))
+        correction = stein_on_form(xp, own.t, own.z, residual)
+        share = frobenius_norm(xp, correction) / frobenius_norm(xp, x)
+        helps = share <= LARGEST_CORRECTION
+        going = helps & (share > xp.finfo(f.dtype).eps ** 0.5)
+        return going, (xp.where(helps, x + correction, x),)
+
+    x = stein_on_form(xp, own.t, own.z, f)
+    going = own.has_small_gap & xp.isfinite(frobenius_norm(xp, x))
+    return xp.iterate_members(_MOST_REFINEMENTS, refine, going, (x,))[0]
+
+
+def _solve_discrete(xp: FrontEnd, own: _Factored, f: Array) -> Array:
     """Undoing the balancing may magnify errors, depending on f. So each solution is checked."""
-    shifts = exponents + exponents.mT
+    a, shifts = own.a, own.exponents + own.exponents.mT
     g, power = normalised(xp, f, -shifts)
-    x = xp.rescaled(stein_on_form(xp, t, z, g), shifts + power)
+    x = xp.rescaled(_solve_balanced(xp, own, g), shifts + power)
     residual = f - x + xp.product(a, x, adjoint(xp, a))
     limit = RESIDUAL_LIMIT * a.shape[-1] * float(xp.finfo(f.dtype).eps)
     size = frobenius_norm(xp, x) * (1 + frobenius_norm(xp, a) ** 2) + frobenius_norm(xp, f)
-    suspect = xp.any(exponents != 0, axis=-2, keepdims=True) & (
+    suspect = xp.any(own.exponents != 0, axis=-2, keepdims=True) & (
         frobenius_norm(xp, residual) > limit * size
     )
 

@@ -45,7 +45,11 @@ class Riccati(NamedTuple):
         return self.q + xp.product(xp.product(adjoint(xp, k), self.r) - 2 * self.s, k)
 
     def residual(self, xp: FrontEnd, x: Array, k: Array, *, discrete: bool) -> Array:
-        moved = lyapunov_map(xp, self.closed_loop(xp, k), x, discrete=discrete)
+        if discrete:
+            moved = lyapunov_map(xp, self.closed_loop(xp, k), x, discrete=True)
+        else:
+            # A large gain must meet x b, which is small. In the loop it would round `a` away.
+            moved = 2 * (xp.product(x, self.a) - xp.product(xp.product(x, self.b), k))
         return hermitian_part(xp, moved + self.cost(xp, k))
 
     def size_of_terms(self, xp: FrontEnd, x: Array, k: Array, *, discrete: bool) -> Array:

@@ -15,12 +15,18 @@ _RESIDUAL_LIMIT = 20
 _BOUNDARY_WIDTHS = 4
 # Within this many, a correction from a residual of mere rounding errors does more harm than good.
 _NEAR_BOUNDARY = 100
+# On the boundary each correction is half the last. One under this share of it is not mere noise.
+_FAST_CONVERGENCE = 1 / 16
 # Powers of ε. After a correction this small, the last loop's form will do for a derivative.
 _SMALL_CORRECTION = 2 / 3
 # Rounding x may change the closed loop by this much.
 _LOOP_NOISE = 1 / 4
 # Near the boundary, the residual must be this small beside the cost too.
 _COST_NOISE = 1 / 3
+# Rounding x may also change the loop by this share of its poles' distance from the boundary.
+_SHARE_OF_MARGIN = 1 / 4
+# A pole that the inputs reach may be unstable by this many times what rounding does to it.
+_PARTINGS = 100
 # A pole that no input reaches must be stable by this many times its own rounding error.
 _POLE_NOISE = 10
 
@@ -50,9 +56,9 @@ def refined(xp: FrontEnd, equation: Riccati, start: Array, *, discrete: bool) ->
             _margin(xp, equation, form, discrete=discrete),
         )
         # On the boundary the Lyapunov map is singular, and would magnify mere rounding errors.
-        is_noise = frobenius_norm(xp, residual) <= eps * equation.size_of_terms(
-            xp, x, k, discrete=discrete
-        )
+        rounding = eps * equation.size_of_terms(xp, x, k, discrete=discrete)
+        converges = xp.isfinite(last) & (size < _FAST_CONVERGENCE * last)
+        is_noise = (frobenius_norm(xp, residual) <= rounding) & ~converges
         helps = (size < last) & (margin > -1) & ~(is_noise & (margin < _NEAR_BOUNDARY))
         going = helps & ~is_noise & (size > eps**_SMALL_CORRECTION * frobenius_norm(xp, x))
         return going, (xp.where(helps, x + correction, x), *form, size)
@@ -88,30 +94,38 @@ def _check(xp: FrontEnd, equation: Riccati, x: Array, form: LoopForm, *, discret
     eps, n = xp.finfo(x.dtype).eps, x.shape[-1]
     weight, pull = equation.gain_terms(xp, x, discrete=discrete)
     solved = xp.solve(weight, xp.concat([pull, adjoint(xp, equation.b)], axis=-1))
-    k, spread = solved[..., :n], abs(solved[..., n:])
+    k, spread = solved[..., :n], solved[..., n:]
     residual = frobenius_norm(xp, equation.residual(xp, x, k, discrete=discrete))
     rounding = eps * equation.size_of_terms(xp, x, k, discrete=discrete)
 
     # Rounding gives an input a hold on a mode that has none. x is then so large that its own
     # rounding errors decide the closed loop or, for a mode on the boundary, hide its cost.
-    noise = eps * frobenius_norm(xp, xp.product(abs(equation.b), spread, abs(x)))
-    has_loop = noise <= eps**_LOOP_NOISE * _loop_size(xp, equation.a, form.t, discrete=discrete)
+    noise = eps * frobenius_norm(xp, xp.product(abs(equation.b), abs(spread), abs(x)))
+    margin = _margin(xp, equation, form, discrete=discrete)
+    blur = noise / _loop_size(xp, equation.a, form.t, discrete=discrete)
+    has_loop = (blur <= eps**_LOOP_NOISE) | (blur <= _SHARE_OF_MARGIN * margin * eps**0.5)
     sees_cost = residual + rounding <= eps**_COST_NOISE * frobenius_norm(
         xp, equation.size_of_cost(xp, k)
     )
-    margin = _margin(xp, equation, form, discrete=discrete)
     solves, is_clear = (residual <= _RESIDUAL_LIMIT * n * rounding) & has_loop, margin > 1
     doubtful = solves & ~is_clear & (margin >= -_BOUNDARY_WIDTHS) & sees_cost
 
     def pole_by_pole() -> Array:
         own = xp.where(doubtful, k, xp.nan)
-        return _has_sound_poles(xp, equation, own, noise, discrete=discrete)
+        return _has_sound_poles(xp, equation, x, own, spread, noise, discrete=discrete)
 
     return Checked(x, form, xp.repaired(doubtful, pole_by_pole, solves & is_clear), is_clear)
 
 
 def _has_sound_poles(
-    xp: FrontEnd, equation: Riccati, k: Array, noise: Array, *, discrete: bool
+    xp: FrontEnd,
+    equation: Riccati,
+    x: Array,
+    k: Array,
+    spread: Array,
+    noise: Array,
+    *,
+    discrete: bool,
 ) -> Array:
     """Whether each pole is stable, or one that the inputs reach and rounding puts on the boundary.
 
@@ -125,11 +139,20 @@ def _has_sound_poles(
     size = _loop_size(xp, a, w, discrete=discrete)
     width = eps**0.5 * size
 
-    reach = xp.sum(abs(xp.product(adjoint(xp, as_complex(xp, b)), u)), axis=-2, keepdims=True)
-    is_reached = reach > eps**0.5 * xp.sum(xp.product(abs(b).mT, abs(u)), axis=-2, keepdims=True)
+    reach = abs(xp.product(adjoint(xp, as_complex(xp, b)), u))
+    by_rounding = eps**0.5 * xp.product(abs(b).mT, abs(u))
+    is_reached = xp.sum(reach - by_rounding, axis=-2, keepdims=True) > 0
     # What rounding the loop's entries does to a pole. First order overrates it for a defective one.
     moved = column_dots(xp, abs(u), xp.product(equation.size_of_loop(xp, k), abs(v)))
     overlap = abs(column_dots(xp, u, v))
     is_stable = (margins > width) | (margins * overlap > _POLE_NOISE * eps * moved)
-    is_sound = is_stable | (is_reached & (margins >= -_BOUNDARY_WIDTHS * width))
+    # A pole on the boundary meets its mirror image there. Rounding parts them by the root of the
+    # inputs' hold on its mode times the error of that mode's cost. Other poles have no say.
+    hold = column_dots(xp, reach, abs(xp.product(as_complex(xp, spread), u)))
+    terms = equation.size_of_cost(xp, k) + (abs(x) if discrete else xp.product(abs(x), abs(a)))
+    parted = xp.sqrt(eps * hold * column_dots(xp, abs(v), xp.product(terms, abs(v))))
+    is_on_boundary = (margins >= -_BOUNDARY_WIDTHS * width) & (
+        margins * overlap >= -_PARTINGS * parted
+    )
+    is_sound = is_stable | (is_reached & is_on_boundary)
     return xp.all(is_sound, axis=-1, keepdims=True) & (noise <= eps**_LOOP_NOISE * size)

@@ -1,6 +1,6 @@
 """Two ways to a Riccati equation's solution, neither of which checks what it finds."""
 
-from hybrid._algorithms.dense import adjoint, frobenius_norm, identities, is_complex
+from hybrid._algorithms.dense import adjoint, exponent, frobenius_norm, identities, is_complex
 from hybrid._algorithms.front_end import Array, FrontEnd
 from hybrid._algorithms.invariant_subspace import highest
 from hybrid._algorithms.pencil import pencil_form, ratios, reordered, triangular_pencil
@@ -61,6 +61,12 @@ def by_ordered_qz(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Array:
     """
     a, b, q, r, s = equation
     n = a.shape[-1]
+    # With cheap inputs, a cost that outweighs `a` would drown the slow poles. But r must stay well
+    # above rounding, or the fast ones count as infinite. A discrete equation's units see to this.
+    room = exponent(xp, r) + 3 * xp.finfo(a.dtype).nmant // 4
+    excess = xp.minimum(exponent(xp, q) - exponent(xp, a), room)
+    excess = xp.zeros_like(excess) if discrete else xp.where(excess > 0, excess, 0)
+    q, r, s = (xp.rescaled(x, -excess) for x in (q, r, s))
     one, none, no_input = identities(xp, a, n, n), xp.zeros_like(a), xp.zeros_like(b)
     a_h, b_h, s_h, no_row = (adjoint(xp, x) for x in (a, b, s, no_input))
 
@@ -81,4 +87,4 @@ def by_ordered_qz(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Array:
     # Rounding may make a pair of a double eigenvalue on the boundary, of which one is wanted.
     z = reordered(xp, triangular_pencil(xp, form), highest(xp, scores, k=n)).z
     x = hermitian_part(xp, xp.solve(z[..., :n, :n].mT, z[..., n : 2 * n, :n].mT).mT)
-    return x if is_complex(xp, a) else xp.real(x)
+    return xp.rescaled(x if is_complex(xp, a) else xp.real(x), excess)

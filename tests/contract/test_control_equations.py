@@ -6,7 +6,10 @@ import scipy.linalg
 
 import hybrid
 import hybrid.numpy as hnp
+from hybrid._algorithms.riccati_equation import Riccati
+from hybrid._algorithms.riccati_newton import refined
 from hybrid._contract import check_discrete_lyapunov, check_riccati
+from hybrid._numpy.front_end import NumPy
 from tests.support.matrices import error_of, gaussian, haar, rotated, turn
 
 LYAPUNOV = {False: hnp.solve_continuous_lyapunov, True: hnp.solve_discrete_lyapunov}
@@ -55,6 +58,15 @@ def test_a_discrete_pole_near_minus_one_costs_only_its_own_digits():
     a = rotated(np.diag([-1 + 1e-7, *np.linspace(-0.5, 0.5, 11)]) + 0.3 * np.triu(gaussian(12), 1))
     x = gaussian((12, 12), seed=1)
     assert error_of(hnp.solve_discrete_lyapunov(a, right_side(a, x, True)), x) < 1e-6
+
+
+@pytest.mark.parametrize("step", [2.0**-20, 2.0**-40])
+def test_a_finely_sampled_system_keeps_its_digits(step):
+    """The entries have so few bits that only the last term of q is rounded."""
+    d = np.round(8 * stable((3, 9, 9), np.float64, False)) * step
+    x = np.round(8 * gaussian((9, 9), seed=1))
+    q = -(d @ x + x @ d.mT) - d @ x @ d.mT
+    assert error_of(hnp.solve_discrete_lyapunov(np.eye(9) + d, q), np.stack([x] * 3)) < 1e-11
 
 
 def test_a_nilpotent_matrix_has_a_finite_sum():
@@ -145,6 +157,39 @@ KNOWN = {
 def test_known_riccati_solutions(name):
     discrete, operands, x, tolerance = KNOWN[name]()
     assert error_of(riccati(discrete, *operands), x) < tolerance
+
+
+def with_unstable_zero(price, side):
+    """The operands for y = (s − 1) / ((s + 2) (s + 3)) u, and the x whose slow pole is near `side`.
+
+    The poles' sum and product give the gain, and that gives x.
+    """
+    product = -side * np.sqrt(36 + 1 / price)
+    last = price * np.array([product - 6, np.sqrt(13 + 1 / price + 2 * product) - 5])
+    first = 5 * last[0] + 6 * last[1] + last[0] * last[1] / price + 1
+    given = [[0, 1], [-6, -5]], LAST, [[1, -1], [-1, 1]], [[price]], [[first, last[0]], last]
+    return [np.array(x, float) for x in given]
+
+
+@pytest.mark.parametrize("price", [1e-8, 1e-12, 1e-14, 1e-15])
+def test_cheap_inputs_mirror_an_unstable_zero(price):
+    a, b, q, r, x = with_unstable_zero(price, -1)
+    u = np.linalg.qr(gaussian((20, 2, 2))).Q
+    assert error_of(riccati(False, u @ a @ u.mT, u @ b, u @ q @ u.mT, r), u @ x @ u.mT) < 1e-13
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_the_check_tells_a_slow_poles_side_beside_a_fast_one(side):
+    """Beside the pole at −3e7, both are within √ε of the axis."""
+    a, b, q, r, x = with_unstable_zero(1e-15, side)
+    checked = NumPy().enter(refined, Riccati(a, b, q, r, 0 * b), x, discrete=False)
+    assert checked.holds.item() == (side < 0)
+
+
+def test_cheap_discrete_inputs_may_outnumber_the_outputs():
+    """They cancel the output in one step, so that x is q."""
+    a, b, c = gaussian((4, 4)) / 4, gaussian((4, 3), seed=1), gaussian((1, 4), seed=2)
+    assert error_of(riccati(True, a, b, c.T @ c, 1e-12 * np.eye(3)), c.T @ c) < 1e-11
 
 
 @both_times
