@@ -76,11 +76,12 @@ def fractional_matrix_power(xp: FrontEnd[A], a: ArrayLike, t: ArrayLike) -> A:
 
     Returns:
         A complex power. It is NaN where `logm` is, unless t is a whole Python number that is not
-        negative: that takes products alone. For the root of a singular matrix, use `sqrtm`.
+        negative: a whole power takes products alone, of `a` or its inverse. For the root of a
+        singular matrix, use `sqrtm`.
     """
     function = "fractional_matrix_power"
     a = as_matrices(xp, function, a, square=True)
-    if isinstance(t, int | float) and t >= 0 and float(t).is_integer():
+    if isinstance(t, int | float) and float(t).is_integer():
         return _whole_power(xp, a, count=int(t))
     t = xp.as_array(function, t)
     if is_complex(xp, t):
@@ -93,22 +94,32 @@ def fractional_matrix_power(xp: FrontEnd[A], a: ArrayLike, t: ArrayLike) -> A:
 @compiled
 def _whole_power(xp: FrontEnd, a: Array, *, count: int) -> Array:
     power = identities(xp, a, *a.shape[-2:])
-    for bit in f"{count:b}":
+    if count < 0 and 0 not in a.shape:
+        a = nan_unless(xp, _is_regular(xp, xp.stop_gradient(a)), xp.solve(a, power))
+    for bit in f"{abs(count):b}":
         power = xp.product(power, power, a) if bit == "1" else xp.product(power, power)
     return nan_unless(xp, xp.isfinite(a), as_complex(xp, power))
 
 
 @compiled
 def _power(xp: FrontEnd, a: Array, t: Array) -> Array:
-    logarithm, t = of_one_batch(xp, _logm(xp, a), t)
-    if 0 in logarithm.shape:
-        return logarithm
-    x, one = t * logarithm, identities(xp, logarithm, *a.shape[-2:])
+    if 0 in (*a.shape, *t.shape):
+        return of_one_batch(xp, as_complex(xp, a), t)[0]
+    logarithm, form, inside = _logarithm(xp, a)
+    # Far from normal, the squarings keep their digits only on the triangle. This term is zero or
+    # NaN, and brings the tangent there.
+    moved = xp.rescaled(logarithm - xp.stop_gradient(logarithm), -form.shifts)
+    inside, t = of_one_batch(xp, inside + xp.product(adjoint(xp, form.z), moved, form.z), t)
+    x, one = t * inside, identities(xp, inside, *a.shape[-2:])
     # Without the eigenvalues' mean, some eigenvalue of the exponential is at least one.
     mean = xp.stop_gradient(
         xp.real(xp.sum(x * one, axis=(-2, -1), keepdims=True) / frobenius_norm(xp, one) ** 2)
     )
-    power = (one + _exp_minus_one(xp, x - mean * one)[0]) * xp.exp(mean)
+    change = _restored(xp, form, _exp_minus_one(xp, x - mean * one)[0])
+    power = (one + change) * xp.exp(mean)
+    # The imaginary parts that a real logarithm leaves are rounding errors.
+    is_real = xp.all(xp.imag(logarithm) == 0, axis=(-2, -1), keepdims=True)
+    power = xp.where(is_real, power - 1j * xp.stop_gradient(xp.imag(power)), power)
     return nan_unless(xp, xp.isfinite(power), power)
 
 
@@ -129,21 +140,31 @@ def _exp_minus_one(xp: FrontEnd, x: Array, dx: Array | None = None) -> tuple[Arr
 
 @compiled
 def _logm(xp: FrontEnd, a: Array) -> Array:
-    if 0 in a.shape:
-        return as_complex(xp, a)
+    return as_complex(xp, a) if 0 in a.shape else _logarithm(xp, a)[0]
+
+
+def _logarithm(xp: FrontEnd, a: Array) -> tuple[Array, _Triangle, Array]:
+    """It, and as constants the form of `a` and the logarithm in that form's basis."""
     fixed = xp.stop_gradient(a)
     form = _triangle(xp, fixed)
     w = xp.linalg.diagonal(form.t)[..., None, :]
     logs = _scalar_logs(xp, w, form)
     x, roots = root = _take_roots(xp, form)
     inside = xp.where(diagonal_numbers(xp, x) == 0, logs, xp.rescaled(_series(xp, x)[0], roots))
-    found = xp.rescaled(xp.product(form.z, inside, adjoint(xp, form.z)), form.shifts)
+    found = _restored(xp, form, inside)
     if not is_complex(xp, a):
         # Eigenvalues off the cut come in pairs, whose angles cancel.
         on_cut = xp.sum(xp.imag(logs), axis=-1, keepdims=True) > 1
         found = xp.where(on_cut, found, as_complex(xp, xp.real(found)))
-    good = _is_regular(xp, fixed) & xp.isfinite(found) & (roots < _MOST_ROOTS)
-    return _with_derivative(xp, a, nan_unless(xp, good, found), form, root)
+    # Pivoting may spoil the inverse of a permuted triangle, but its eigenvalues are exact.
+    is_exact = xp.all((form.z == 0) | (abs(form.z) == 1), axis=(-2, -1), keepdims=True)
+    good = (_is_regular(xp, fixed) | is_exact) & xp.isfinite(found) & (roots < _MOST_ROOTS)
+    return _with_derivative(xp, a, nan_unless(xp, good, found), form, root), form, inside
+
+
+def _restored(xp: FrontEnd, form: _Triangle, x: Array) -> Array:
+    """A function of the triangle, in the matrix's own basis and units."""
+    return xp.rescaled(xp.product(form.z, x, adjoint(xp, form.z)), form.shifts)
 
 
 def _one_norm(xp: FrontEnd, x: Array) -> Array:
@@ -191,7 +212,8 @@ def _scalar_logs(xp: FrontEnd, w: Array, form: _Triangle) -> Array:
 
 
 def _next_root(xp: FrontEnd, form: _Triangle, u: Array, taken: Array) -> Array:
-    return xp.core("sided_sqrt", u, xp.where(taken[..., 0] == 0, form.on_cut, 0))[0]
+    on_cut = xp.where(taken[..., 0] == 0, form.on_cut, 0)
+    return xp.core("sided_sqrt", u, on_cut, regular=True)[0]
 
 
 def _is_large(xp: FrontEnd, x: Array) -> Array:

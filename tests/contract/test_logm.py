@@ -1,9 +1,12 @@
 """Logarithms and powers: known ones, the branch cut, and singular matrices."""
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.linalg
+import scipy.special
 
+import hybrid
 import hybrid.numpy as hnp
 from hybrid._contract import check_logm
 from tests.support.matrices import error_of, gaussian, haar, jordan, low_rank, rotated, turn
@@ -57,6 +60,37 @@ def test_the_logarithm_of_an_exponential(dtype):
     assert error_of(found, x) < 100 * np.finfo(dtype).eps
 
 
+def by_parlett(t, f):
+    """f of a triangle with distinct eigenvalues, in 300 digits."""
+    with mpmath.workdps(300):
+        t = np.vectorize(mpmath.mpc)(t)
+        x = np.diag([f(w) for w in t.diagonal()])
+        for i, j in ((i, i + k) for k in range(1, len(t)) for i in range(len(t) - k)):
+            known = x[i, i:j] @ t[i:j, j] - t[i, i + 1 : j + 1] @ x[i + 1 : j + 1, j]
+            x[i, j] = known / (t[i, i] - t[j, j])
+        return x.astype(complex)
+
+
+@pytest.mark.parametrize("fused_size", [0, 64])
+@pytest.mark.parametrize(
+    ("diagonal", "coupling", "tolerance"),
+    [
+        ([1e9, 1e-7, 1e-4, 1e2, 10, 1e7, 1e-9, 0.1, 8], 1e4, 1e-13),
+        (-1 + 1e-4j * np.array([2.5, -1, -0.2, 1.2, 2.3, -1.4, 0.9, -0.8]), 1, 1e-9),
+    ],
+    ids=["graded", "across_the_cut"],
+)
+def test_no_entry_of_a_huge_root_is_taken_for_noise(diagonal, coupling, tolerance, fused_size):
+    t = np.diag(diagonal) + coupling * np.triu(gaussian(len(diagonal)), 1)
+    with hybrid.options(method="resident", parameters={"fused_size": fused_size}):
+        assert error_of(hnp.logm(t), by_parlett(t, mpmath.log)) < tolerance
+
+
+def test_a_lower_triangle_is_regular_however_its_inverse_pivots():
+    t = np.diag([1e-5, 1e7, 2e-5, 3e-5, 1e3, 1e-3]) + 1e6 * np.triu(gaussian(6, seed=1), 1)
+    assert error_of(hnp.logm(t.T), by_parlett(t, mpmath.log).T) < 1e-13
+
+
 def test_units_do_not_matter():
     x, d = gaussian(8) / 3, np.logspace(-20, 20, 8)[:, None]
     assert error_of(hnp.logm(d * scipy.linalg.expm(x) / d.T) / d * d.T, x) < 1e-13
@@ -87,6 +121,22 @@ def test_a_cube_root_is_the_principal_one():
     root = hnp.fractional_matrix_power(a, 1 / 3)
     assert error_of(root @ root @ root, a) < 1e-13
     assert abs(np.angle(np.linalg.eigvals(root))).max() <= np.pi / 3 + 1e-12
+
+
+def test_a_real_power_far_from_normal_keeps_its_digits():
+    t = jordan(8, 0.125)
+    inverse_root = sum(
+        scipy.special.binom(-0.5, k) * 0.125 ** (-0.5 - k) * np.eye(8, k=k) for k in range(8)
+    )
+    found = hnp.fractional_matrix_power(rotated(t), -0.5)
+    assert error_of(found, rotated(inverse_root)) < 1e-7 and not found.imag.any()
+
+
+def test_a_negative_whole_power_is_one_of_the_inverse():
+    """The first one's logarithm has entries of 1e30."""
+    across = np.diag(-1 + 1e-6j * gaussian((8,))) + np.triu(gaussian(8), 1)
+    found = hnp.fractional_matrix_power(np.array([across, low_rank(8, 8, 7)]), -2)
+    assert error_of(found[0] @ across @ across, np.eye(8)) < 1e-12 and np.isnan(found[1]).all()
 
 
 def test_a_whole_power_needs_no_logarithm():

@@ -129,7 +129,9 @@ class Maker {
          array(type_, {count, n, n}, with_pairs)},
         {array(type_, {count, m, n})}, attributes);
     add("triangular_sqrt", route, {upper}, {square}, attributes);
-    add("sided_sqrt", route, {upper, marks}, {square}, attributes);
+    Attributes regular = attributes;
+    regular["regular"] = true;
+    add("sided_sqrt", route, {upper, marks}, {square}, regular);
   }
 
   void add_balanced_equations() {

@@ -35,7 +35,7 @@ void solve_eigenproblem(Session& session, const std::vector<Matrix<float>>& m) {
 void solve_triangles(Session& session, const std::vector<Matrix<float>>& m) {
   launch(session.queue(), Fill<float>{m[5], 0.25f, 4});
   triangular_sylvester<float>(session, m[0], m[5], m[5], m[6]);
-  triangular_sqrt<float>(session, m[5], {}, m[7]);
+  triangular_sqrt<float>(session, m[5], {}, m[7], /*regular=*/false);
 }
 
 void factor(Session& session, const std::vector<Matrix<float>>& m) {

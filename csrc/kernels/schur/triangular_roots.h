@@ -58,7 +58,7 @@ struct RootsOfBatch {
   Batch<const T> t;
   Batch<const int> on_cut;
   Batch<T> u;
-  // Scratch: a flag for each member.
+  // Scratch: a flag for each member. Without it, no entry is taken for noise.
   int* outgrown;
 
   Grid grid() const { return {t.count, int(t.rows)}; }
@@ -70,15 +70,16 @@ struct RootsOfBatch {
     const T* const given = t[member].data;
     Real<T> squares = 0;
     share_out(block, 0, entries, [&](int k) { squares += abs_squared(given[k]); });
-    if (block.thread() == 0) outgrown[member] = 0;
+    int* const flag = outgrown ? outgrown + member : nullptr;
+    if (flag && block.thread() == 0) *flag = 0;
     const Real<T> level = noise_of<T>(reduce_block(block, squares, Sum())).level;
 
     HYBRID_NO_UNROLL
-    for (int pass = 0; pass < 2 && (pass == 0 || outgrown[member]); ++pass) {
+    for (int pass = 0; pass < 2 && (pass == 0 || (flag && *flag)); ++pass) {
       share_out(block, 0, entries, [&](int k) { u[member].data[k] = given[k]; });
       block.sync();
       take_root(block, u[member], on_cut[member].data,
-                pass == 0 ? Guard::watching(level, outgrown + member) : Guard::ignoring(level));
+                pass == 0 ? Guard::watching(level, flag) : Guard::ignoring(level));
       block.sync();
     }
   }

@@ -55,7 +55,7 @@ void root(Session& session, In<T> a, Matrix<T> x, Matrix<T> u, Matrix<T> z) {
   const Matrix<T> t = decompose(session, a, z).t;
   const Matrix<int> on_cut = session.device_matrix<int>(a.rows);
   find_on_cut<T>(session, batch_of_one(t), batch_of_one(z), batch_of_one(a), batch_of_one(on_cut));
-  triangular_sqrt(session, t, on_cut, u);
+  triangular_sqrt(session, t, on_cut, u, /*regular=*/false);
   transform(session, z, u, adjoint(z), x);
 }
 

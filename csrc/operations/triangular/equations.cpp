@@ -41,6 +41,9 @@ auto sqrt_arrays(const Arguments& call) {
 
 template <class T, bool kSided = false>
 Workspace sqrt_call_workspace(const Budget& budget, const Arguments& call) {
+  if (kSided && call.flag("regular"))
+    return is_fused(budget, call) ? Workspace{}
+                                  : workspace_of_each(budget, {}, sqrt_arrays<T, kSided>(call));
   if (is_fused(budget, call)) return {call.count() * Index(sizeof(int))};
   return workspace_of_each(budget, noise_workspace<T>(call.rows()), sqrt_arrays<T, kSided>(call));
 }
@@ -48,8 +51,12 @@ Workspace sqrt_call_workspace(const Budget& budget, const Arguments& call) {
 template <class T, bool kSided = false>
 void solve_sqrt(Session& session, const Arguments& call) {
   const auto [t, on_cut, u] = sqrt_arrays<T, kSided>(call);
-  if (is_fused(session, call)) return fused_sqrt<T>(session, t, on_cut, u);
-  solve_each(session, triangular_sqrt<T>, t, on_cut, u);
+  const bool regular = kSided && call.flag("regular");
+  if (is_fused(session, call)) return fused_sqrt<T>(session, t, on_cut, u, regular);
+  const auto solve_member = [&](Session& where, auto... matrices) {
+    triangular_sqrt<T>(where, matrices..., regular);
+  };
+  solve_each(session, solve_member, t, on_cut, u);
 }
 
 template <class T>
@@ -86,7 +93,7 @@ Operation describe_sided_sqrt() {
   const Size n = Size::named("n");
   return {"sided_sqrt",
           {{"t", Kind::same, {n, n}}, {"on_cut", Kind::int32, {n}}},
-          {},
+          {{"regular", false}},
           {{"u", Kind::same, {n, n}}},
           HYBRID_IN_EACH_TYPE(sided_workspace),
           HYBRID_IN_EACH_TYPE(solve_sided)};

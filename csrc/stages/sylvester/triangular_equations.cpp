@@ -84,9 +84,10 @@ void triangular_sylvester(Session& session, In<T> f, In<T> r, In<T> s, Matrix<T>
 }
 
 template <class T>
-void triangular_sqrt(Session& session, In<T> t, In<int> on_cut, Matrix<T> u) {
+void triangular_sqrt(Session& session, In<T> t, In<int> on_cut, Matrix<T> u, bool regular) {
   using R = Real<T>;
   session.begin_stage("sqrt");
+  if (regular) return Recursion<T>(session, t.rows, {}).sqrt(t, on_cut, u);
   Queue& queue = session.queue();
   Noise<R>* const noise = measure_noise<T>(session, t);
   const R level = fetch(queue, noise).level;
@@ -107,17 +108,19 @@ void fused_sylvester(Session& session, Batch<const T> f, Batch<const T> r, Batch
 }
 
 template <class T>
-void fused_sqrt(Session& session, Batch<const T> t, Batch<const int> on_cut, Batch<T> u) {
+void fused_sqrt(Session& session, Batch<const T> t, Batch<const int> on_cut, Batch<T> u,
+                bool regular) {
   session.begin_stage("fused");
-  launch(session.queue(), RootsOfBatch<T>{t, on_cut, u, session.device_matrix<int>(t.count).data});
+  int* const outgrown = regular ? nullptr : session.device_matrix<int>(t.count).data;
+  launch(session.queue(), RootsOfBatch<T>{t, on_cut, u, outgrown});
 }
 
 #define HYBRID_INSTANTIATE(T)                                                                \
   template void triangular_sylvester<T>(Session&, In<T>, In<T>, In<T>, Matrix<T>);           \
   template void fused_sylvester<T>(Session&, Batch<const T>, Batch<const T>, Batch<const T>, \
                                    Batch<T>);                                                \
-  template void fused_sqrt<T>(Session&, Batch<const T>, Batch<const int>, Batch<T>);         \
-  template void triangular_sqrt<T>(Session&, In<T>, In<int>, Matrix<T>);
+  template void fused_sqrt<T>(Session&, Batch<const T>, Batch<const int>, Batch<T>, bool);   \
+  template void triangular_sqrt<T>(Session&, In<T>, In<int>, Matrix<T>, bool);
 HYBRID_FOR_EACH_SCALAR(HYBRID_INSTANTIATE)
 
 }  // namespace hybrid
