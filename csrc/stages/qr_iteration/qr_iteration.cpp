@@ -100,12 +100,13 @@ class MultishiftQr {
 
     const WindowHeader<T> header = *header_;
     const int most_sweeps = int(settings_.most_sweeps);
+    const cpu::Search search = next_search();
     cpu::Deflation<T> deflation = session_.report().timed("window_us", [&] {
-      return narrow_windows_ ? deflate_narrowly(copy, header.coupling, transform, most_sweeps)
-                             : cpu::deflate_window(copy, header.coupling, transform, most_sweeps,
-                                                   next_search());
+      return narrow_windows_
+                 ? deflate_narrowly(copy, header.coupling, transform, most_sweeps)
+                 : cpu::deflate_window(copy, header.coupling, transform, most_sweeps, search);
     });
-    searches_.learn(deflation);
+    searches_.learn(search, deflation);
     deflation.deflated > 0 ? stall_.end() : stall_.count_sweep();
     block_top_ = header.top;
     const Range block{block_top_, active_.end - deflation.deflated};

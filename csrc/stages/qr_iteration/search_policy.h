@@ -18,10 +18,9 @@ class SearchPolicy {
     return brief_ < brief_in_a_row_ ? cpu::Search::until_lull : cpu::Search::whole;
   }
 
-  // Of the search that next() asked for.
   template <class T>
-  void learn(const cpu::Deflation<T>& deflation) {
-    if (next() == cpu::Search::until_lull) {
+  void learn(cpu::Search search, const cpu::Deflation<T>& deflation) {
+    if (search == cpu::Search::until_lull) {
       ++brief_;
     } else if (deflation.deflated > 0) {
       deflated_ = kMemory * deflated_ + double(deflation.deflated);
