@@ -65,6 +65,9 @@ std::vector<T> fetch_subdiagonal(Queue& queue, Matrix<T> form) {
 // The same as download, for one value.
 template <class T>
 T fetch(Queue& queue, const T* on_device) {
+  // A merged batch copies by a kernel, whose reads of padding compute-sanitizer reports.
+  static_assert(std::has_unique_object_representations_v<T> || std::is_floating_point_v<T> ||
+                kIsComplex<T>);
   T value;
   download(queue, dense(on_device, 1), dense(&value, 1));
   return value;

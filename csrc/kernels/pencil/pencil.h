@@ -19,6 +19,8 @@ struct PencilStatus {
   int active_begin, active_end;
   // Whether any line has been scaled, and the last sweep that changed one, counting from one.
   int scaled, changing_sweep;
+  // In place of padding, which a copy to the host would read though nothing wrote it.
+  int filler;
   // The power of two that multiplies each matrix, and its norm then: zero, or from 1 to 2.
   Both<int> shift;
   Both<R> norm;

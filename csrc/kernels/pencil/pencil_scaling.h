@@ -30,7 +30,7 @@ struct SurveyPencil {
       if (warp.thread() != 0) return;
       degrees[member](line, kRows) = in_row, degrees[member](line, kColumns) = in_column;
       pencils.exponents[member](line, kRows) = pencils.exponents[member](line, kColumns) = 0;
-      if (line == 0) pencils.status[member] = {0, 0, n, 0, 0, {0, 0}, {0, 0}};
+      if (line == 0) pencils.status[member] = {0, 0, n, 0, 0, 0, {0, 0}, {0, 0}};
     });
   }
 };

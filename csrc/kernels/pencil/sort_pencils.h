@@ -40,7 +40,7 @@ struct MarkRows {
         const int other = k + starts(k) - starts(k - 1);
         marks[member](k, 0) = {valid && (chosen[k] || chosen[other]), valid && other < k};
       });
-      if (warp.thread() == 0) status[member] = {!valid, 0, n, 0, 0, {0, 0}, {0, 0}};
+      if (warp.thread() == 0) status[member] = {!valid, 0, n, 0, 0, 0, {0, 0}, {0, 0}};
     });
   }
 };

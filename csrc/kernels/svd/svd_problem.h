@@ -12,7 +12,7 @@ inline constexpr int kSvdExponent = kLargestEntryExponent<T> - 3;
 
 struct Scaling {
   int exponent;  // the true matrix is 2^exponent times the stored one
-  bool finite;
+  int finite;
 };
 
 // Scaled matrices with no more columns than rows, which may be overwritten, and where their

@@ -41,7 +41,7 @@ void schur_eigenvectors(Session& session, In<T> t, In<T> z, const std::vector<ch
   Noise<R>* const noise = measure_noise<T>(session, t);
   SolveTile<T> solve{t, {}, x, session.device_matrix<R>(n).data, noise, false};
   back_substitute(session, solve, pair_starts);
-  solve.second_pass = fetch(queue, noise).amplified;
+  solve.second_pass = fetch(queue, &noise->amplified);
   if (solve.second_pass) back_substitute(session, solve, pair_starts);
 
   for (Range columns : blocks({0, n}, kProductWidth)) {

@@ -27,7 +27,7 @@ bool repair_vectors(Session& session, const EigProblem<T>& solved, Matrix<T> h, 
     launch(queue, CombineRows<T>{h, left, combinations});
     launch(queue, EstimateResiduals<T>{sets.back(), combinations, noise});
   }
-  if (!fetch(queue, noise).amplified) return true;
+  if (!fetch(queue, &noise->amplified)) return true;
 
   reduce_to_hessenberg(session, h, unbalanced.active, z);
   if (!reduce_to_schur(session, h, unbalanced.active, z)) return false;

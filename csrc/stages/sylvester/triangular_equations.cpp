@@ -90,10 +90,10 @@ void triangular_sqrt(Session& session, In<T> t, In<int> on_cut, Matrix<T> u, boo
   if (regular) return Recursion<T>(session, t.rows, {}).sqrt(t, on_cut, u);
   Queue& queue = session.queue();
   Noise<R>* const noise = measure_noise<T>(session, t);
-  const R level = fetch(queue, noise).level;
+  const R level = fetch(queue, &noise->level);
   using Guard = DivisionGuard<R>;
   Recursion<T>(session, t.rows, Guard::watching(level, &noise->amplified)).sqrt(t, on_cut, u);
-  if (fetch(queue, noise).amplified)
+  if (fetch(queue, &noise->amplified))
     Recursion<T>(session, t.rows, Guard::ignoring(level)).sqrt(t, on_cut, u);
 }
 
