@@ -95,7 +95,8 @@ def fractional_matrix_power(xp: FrontEnd[A], a: ArrayLike, t: ArrayLike) -> A:
 def _whole_power(xp: FrontEnd, a: Array, *, count: int) -> Array:
     power = identities(xp, a, *a.shape[-2:])
     if count < 0 and 0 not in a.shape:
-        a = nan_unless(xp, _is_regular(xp, xp.stop_gradient(a)), xp.solve(a, power))
+        inverse, is_regular = _inverted(xp, a)
+        a = nan_unless(xp, is_regular, inverse)
     for bit in f"{abs(count):b}":
         power = xp.product(power, power, a) if bit == "1" else xp.product(power, power)
     return nan_unless(xp, xp.isfinite(a), as_complex(xp, power))
@@ -156,9 +157,10 @@ def _logarithm(xp: FrontEnd, a: Array) -> tuple[Array, _Triangle, Array]:
         # Eigenvalues off the cut come in pairs, whose angles cancel.
         on_cut = xp.sum(xp.imag(logs), axis=-1, keepdims=True) > 1
         found = xp.where(on_cut, found, as_complex(xp, xp.real(found)))
+    _, is_regular = _inverted(xp, fixed)
     # Pivoting may spoil the inverse of a permuted triangle, but its eigenvalues are exact.
     is_exact = xp.all((form.z == 0) | (abs(form.z) == 1), axis=(-2, -1), keepdims=True)
-    good = (_is_regular(xp, fixed) | is_exact) & xp.isfinite(found) & (roots < _MOST_ROOTS)
+    good = (is_regular | is_exact) & xp.isfinite(found) & (roots < _MOST_ROOTS)
     return _with_derivative(xp, a, nan_unless(xp, good, found), form, root), form, inside
 
 
@@ -191,11 +193,14 @@ def _triangle(xp: FrontEnd, a: Array) -> _Triangle:
     )
 
 
-def _is_regular(xp: FrontEnd, a: Array) -> Array:
-    """Whether rounding the entries leaves the determinant off zero, whatever their units are."""
-    one, a = identities(xp, a, *a.shape[-2:]), xp.times_power_of_two(a, -exponent(xp, a))
-    sensitivity = frobenius_norm(xp, xp.solve(a, one) * a.mT)
-    return _ROUNDINGS * xp.finfo(a.dtype).eps * frobenius_norm(xp, one) * sensitivity < 1
+def _inverted(xp: FrontEnd, a: Array) -> tuple[Array, Array]:
+    """a⁻¹, and whether rounding the entries leaves the determinant off zero, in any units."""
+    one, power = identities(xp, a, *a.shape[-2:]), exponent(xp, a)
+    a = xp.times_power_of_two(a, -power)
+    inverse = xp.solve(a, one)
+    sensitivity = frobenius_norm(xp, xp.stop_gradient(inverse * a.mT))
+    is_regular = _ROUNDINGS * xp.finfo(a.dtype).eps * frobenius_norm(xp, one) * sensitivity < 1
+    return xp.times_power_of_two(inverse, -power), is_regular
 
 
 def _scalar_logs(xp: FrontEnd, w: Array, form: _Triangle) -> Array:

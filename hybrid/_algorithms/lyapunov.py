@@ -3,9 +3,7 @@
 Derivatives come from the equation itself, and reuse that form.
 """
 
-from typing import NamedTuple
-
-from hybrid._algorithms.balancing import balanced_schur, normalised
+from hybrid._algorithms.balancing import BalancedSchur, balanced_schur, normalised
 from hybrid._algorithms.dense import (
     adjoint,
     frobenius_norm,
@@ -75,6 +73,11 @@ def adjoint_form(xp: FrontEnd, t: Array, z: Array) -> tuple[Array, Array]:
     return xp.flip(adjoint(xp, t), axis=(-2, -1)), xp.flip(z, axis=-1)
 
 
+def _of_adjoint(xp: FrontEnd, form: BalancedSchur) -> BalancedSchur:
+    t, z = adjoint_form(xp, form.t, form.z)
+    return form._replace(t=t, z=z, exponents=-form.exponents)
+
+
 def _of_one_rank(xp: FrontEnd, a: Array, q: Array) -> tuple[Array, Array]:
     rank, dtype = max(a.ndim, q.ndim), xp.result_type(a, q)
     return for_right_side(xp, with_rank(a, rank), dtype), xp.astype(with_rank(q, rank), dtype)
@@ -84,8 +87,7 @@ def _of_one_rank(xp: FrontEnd, a: Array, q: Array) -> tuple[Array, Array]:
 def _continuous(xp: FrontEnd, a: Array, q: Array) -> Array:
     a, q = _of_one_rank(xp, a, q)
     form, balanced = balanced_schur(xp, a, "complex" if is_complex(xp, q) else "real")
-    t, z = adjoint_form(xp, form.t, form.z)
-    other = form._replace(t=t, z=z, exponents=-form.exponents)
+    other = _of_adjoint(xp, form)
     rounding = rounding_of(xp, balanced, form.t, form.z)
     return solve_if_apart(
         xp, a, adjoint(xp, a), q, (form, other), (rounding, xp.flip(rounding, axis=-1))
@@ -98,20 +100,6 @@ def stein_on_form(xp: FrontEnd, t: Array, z: Array, f: Array) -> Array:
     g = xp.product(adjoint(xp, z), f, reversed_z)
     (y,) = xp.core("discrete_sylvester", *of_one_batch(xp, g, t, r))
     return xp.product(z, y, adjoint(xp, reversed_z))
-
-
-class _Factored(NamedTuple):
-    """a = d z t zᴴ d⁻¹, where d is diag(2**exponents)."""
-
-    a: Array
-    t: Array
-    z: Array
-    exponents: Array
-    has_small_gap: Array
-
-    def adjoint(self, xp: FrontEnd) -> "_Factored":
-        t, z = adjoint_form(xp, self.t, self.z)
-        return self._replace(a=adjoint(xp, self.a), t=t, z=z, exponents=-self.exponents)
 
 
 @compiled
@@ -128,48 +116,57 @@ def _discrete(xp: FrontEnd, a: Array, q: Array) -> Array:
     has_small_gap = xp.any(gaps < _SMALL_GAP, axis=(-2, -1), keepdims=True)
 
     a, q = of_one_batch(xp, a, q)
-    own = _Factored(xp.stop_gradient(a), t, form.z, form.exponents, has_small_gap)
+    fixed, form = xp.stop_gradient(a), form._replace(t=t, power=xp.zeros_like(form.power))
     x = xp.linear_solve(
         lambda x: x - xp.product(a, x, adjoint(xp, a)),
         q,
-        solve=lambda f: _solve_discrete(xp, own, f),
+        solve=lambda f: _solve_discrete(xp, fixed, form, has_small_gap, f),
         # Conjugated, the transpose is the equation of aᴴ.
-        solve_transposed=lambda f: xp.conj(_solve_discrete(xp, own.adjoint(xp), xp.conj(f))),
+        solve_transposed=lambda f: xp.conj(
+            _solve_discrete(
+                xp, adjoint(xp, fixed), _of_adjoint(xp, form), has_small_gap, xp.conj(f)
+            )
+        ),
     )
     # A factor, so that derivatives are NaN too.
     return x * nan_unless(xp, apart, xp.ones_like(form.power, dtype=xp.finfo(q.dtype).dtype))
 
 
-def _solve_balanced(xp: FrontEnd, own: _Factored, f: Array) -> Array:
+def _solve_balanced(
+    xp: FrontEnd, a: Array, form: BalancedSchur, has_small_gap: Array, f: Array
+) -> Array:
     """A small gap magnifies the Schur form's errors, which are several times a residual's."""
 
     def refine(going: Array, state: tuple[Array]) -> tuple[Array, tuple[Array]]:
-        (x,), a = state, xp.rescaled(own.a, own.exponents.mT - own.exponents)
+        (x,), m = state, xp.rescaled(a, -form.shifts())
         # A finely sampled system is near the identity, and in this form its terms do not cancel.
-        change = a - identities(xp, a, *a.shape[-2:])
-        residual = f + xp.product(change, x, adjoint(xp, a)) + xp.product(x, adjoint(xp, change))
-        correction = stein_on_form(xp, own.t, own.z, residual)
+        change = m - identities(xp, m, *m.shape[-2:])
+        residual = f + xp.product(change, x, adjoint(xp, m)) + xp.product(x, adjoint(xp, change))
+        correction = stein_on_form(xp, form.t, form.z, residual)
         share = frobenius_norm(xp, correction) / frobenius_norm(xp, x)
         helps = share <= LARGEST_CORRECTION
         going = helps & (share > xp.finfo(f.dtype).eps ** 0.5)
         return going, (xp.where(helps, x + correction, x),)
 
-    x = stein_on_form(xp, own.t, own.z, f)
-    going = own.has_small_gap & xp.isfinite(frobenius_norm(xp, x))
+    x = stein_on_form(xp, form.t, form.z, f)
+    going = has_small_gap & xp.isfinite(frobenius_norm(xp, x))
     return xp.iterate_members(_MOST_REFINEMENTS, refine, going, (x,))[0]
 
 
-def _solve_discrete(xp: FrontEnd, own: _Factored, f: Array) -> Array:
-    """Undoing the balancing may magnify errors, depending on f. So each solution is checked."""
-    a, shifts = own.a, own.exponents + own.exponents.mT
+def _solve_discrete(
+    xp: FrontEnd, a: Array, form: BalancedSchur, has_small_gap: Array, f: Array
+) -> Array:
+    """Undoing the balancing may magnify errors, depending on f. So each solution is checked.
+
+    The equation is not homogeneous in `a`, so the form's power must be zero.
+    """
+    shifts = form.exponents + form.exponents.mT
     g, power = normalised(xp, f, -shifts)
-    x = xp.rescaled(_solve_balanced(xp, own, g), shifts + power)
+    x = xp.rescaled(_solve_balanced(xp, a, form, has_small_gap, g), shifts + power)
     residual = f - x + xp.product(a, x, adjoint(xp, a))
     limit = RESIDUAL_LIMIT * a.shape[-1] * float(xp.finfo(f.dtype).eps)
     size = frobenius_norm(xp, x) * (1 + frobenius_norm(xp, a) ** 2) + frobenius_norm(xp, f)
-    suspect = xp.any(own.exponents != 0, axis=-2, keepdims=True) & (
-        frobenius_norm(xp, residual) > limit * size
-    )
+    suspect = form.is_scaled(xp) & (frobenius_norm(xp, residual) > limit * size)
 
     def corrected() -> Array:
         # The core does no work on the NaN that the other members get.

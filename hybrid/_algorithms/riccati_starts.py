@@ -55,18 +55,23 @@ def _cayley_transform(xp: FrontEnd, a: Array, g: Array, h: Array) -> tuple[Array
 
 
 def by_ordered_qz(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Array:
-    """From the pencil of states, costates and inputs, in which r need not have an inverse.
-
-    The columns of (1, x, −k) span the subspace of its n most stable eigenvalues.
-    """
+    """From the pencil of states, costates and inputs, in which r need not have an inverse."""
+    if discrete:  # Its units already suit QZ.
+        return _from_pencil(xp, equation, discrete=True)
     a, b, q, r, s = equation
-    n = a.shape[-1]
     # With cheap inputs, a cost that outweighs `a` would drown the slow poles. But r must stay well
-    # above rounding, or the fast ones count as infinite. A discrete equation's units see to this.
+    # above rounding, or the fast ones count as infinite.
     room = exponent(xp, r) + 3 * xp.finfo(a.dtype).nmant // 4
     excess = xp.minimum(exponent(xp, q) - exponent(xp, a), room)
-    excess = xp.zeros_like(excess) if discrete else xp.where(excess > 0, excess, 0)
-    q, r, s = (xp.rescaled(x, -excess) for x in (q, r, s))
+    excess = xp.where(excess > 0, excess, 0)
+    scaled = Riccati(a, b, *(xp.rescaled(x, -excess) for x in (q, r, s)))
+    return xp.rescaled(_from_pencil(xp, scaled, discrete=False), excess)
+
+
+def _from_pencil(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Array:
+    """The columns of (1, x, −k) span the subspace of the pencil's n most stable eigenvalues."""
+    a, b, q, r, s = equation
+    n = a.shape[-1]
     one, none, no_input = identities(xp, a, n, n), xp.zeros_like(a), xp.zeros_like(b)
     a_h, b_h, s_h, no_row = (adjoint(xp, x) for x in (a, b, s, no_input))
 
@@ -87,4 +92,4 @@ def by_ordered_qz(xp: FrontEnd, equation: Riccati, *, discrete: bool) -> Array:
     # Rounding may make a pair of a double eigenvalue on the boundary, of which one is wanted.
     z = reordered(xp, triangular_pencil(xp, form), highest(xp, scores, k=n)).z
     x = hermitian_part(xp, xp.solve(z[..., :n, :n].mT, z[..., n : 2 * n, :n].mT).mT)
-    return xp.rescaled(x if is_complex(xp, a) else xp.real(x), excess)
+    return x if is_complex(xp, a) else xp.real(x)

@@ -129,9 +129,8 @@ class Maker {
          array(type_, {count, n, n}, with_pairs)},
         {array(type_, {count, m, n})}, attributes);
     add("triangular_sqrt", route, {upper}, {square}, attributes);
-    Attributes regular = attributes;
-    regular["regular"] = true;
-    add("sided_sqrt", route, {upper, marks}, {square}, regular);
+    for (bool regular : {false, true})
+      add("sided_sqrt", route, {upper, marks}, {square}, with({{"regular", regular}}, attributes));
   }
 
   void add_balanced_equations() {

@@ -41,11 +41,10 @@ auto sqrt_arrays(const Arguments& call) {
 
 template <class T, bool kSided = false>
 Workspace sqrt_call_workspace(const Budget& budget, const Arguments& call) {
-  if (kSided && call.flag("regular"))
-    return is_fused(budget, call) ? Workspace{}
-                                  : workspace_of_each(budget, {}, sqrt_arrays<T, kSided>(call));
-  if (is_fused(budget, call)) return {call.count() * Index(sizeof(int))};
-  return workspace_of_each(budget, noise_workspace<T>(call.rows()), sqrt_arrays<T, kSided>(call));
+  const bool regular = kSided && call.flag("regular");
+  if (is_fused(budget, call)) return {regular ? 0 : call.count() * Index(sizeof(int))};
+  const Workspace one = regular ? Workspace{} : noise_workspace<T>(call.rows());
+  return workspace_of_each(budget, one, sqrt_arrays<T, kSided>(call));
 }
 
 template <class T, bool kSided = false>
