@@ -24,16 +24,16 @@ using Lock = std::unique_lock<std::mutex>;
 // Panel steps call parallel_for every few microseconds, which is less than it takes to wake a
 // thread.
 constexpr auto kSpinTime = std::chrono::microseconds(100);
+// Longer than a round of a merged batch takes.
+constexpr auto kSpinTimeOnCall = std::chrono::microseconds(2000);
 // How long a thread keeps its core while others wait for one.
 constexpr auto kTurn = std::chrono::milliseconds(5);
 
-template <class Condition>
-bool spin_until(Condition holds) {
-  const auto deadline = Clock::now() + kSpinTime;
-  while (!holds()) {
-    if (Clock::now() > deadline) return false;
-  }
-  return true;
+// Leaves the core to its other hardware thread for a moment.
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
 }
 
 struct Claim {
@@ -47,14 +47,15 @@ struct Job {
   const std::function<void(Index)>& task;
   const Index count;
   int vacancies;
-  std::atomic<Index> next{0};
+  // The first task is the caller's.
+  std::atomic<Index> next{1};
   std::atomic<int> workers{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 
   // Runs a task, if one is left.
-  bool step() noexcept {
-    const Index i = next++;
+  bool step() noexcept { return step(next++); }
+  bool step(Index i) noexcept {
     if (i >= count || failed) return false;
     try {
       task(i);
@@ -65,7 +66,7 @@ struct Job {
   }
 
   void run_as_caller() noexcept {
-    while (step()) share_core();
+    for (bool ran = step(0); ran; ran = step()) share_core();
   }
 };
 
@@ -104,10 +105,13 @@ class Pool {
     wait_for_core(lock, Role::computes);
   }
 
+  void put_on_call(int change) { on_call_ += change; }
+
   void run(Job& job) {
     post(job);
     job.run_as_caller();
-    Lock lock(mutex_);
+    Lock lock(mutex_, std::defer_lock);
+    take(lock);
     jobs_.erase(std::find(jobs_.begin(), jobs_.end(), &job));
     update_flags();
     lock.unlock();
@@ -121,6 +125,20 @@ class Pool {
   }
 
  private:
+  template <class Condition>
+  bool spin_until(Condition holds) const {
+    const auto start = Clock::now();
+    for (; !holds(); relax()) {
+      if (Clock::now() > start + (on_call_ > 0 && !crowded_ ? kSpinTimeOnCall : kSpinTime))
+        return false;
+    }
+    return true;
+  }
+  // All of a job's workers want the lock at once, and would wake one another in turn.
+  void take(Lock& lock) const {
+    if (!spin_until([&] { return lock.try_lock(); })) lock.lock();
+  }
+
   int waiting() const { return int(next_ticket_ - served_ticket_); }
   int spare_cores() const { return cores_ - computing_ - driving_ - waiting(); }
 
@@ -198,7 +216,7 @@ class Pool {
       const SerialBlasThread serial_blas;
       while (has_tasks && !crowded_) has_tasks = job.step();
     }
-    lock.lock();
+    take(lock);
     job.vacancies = has_tasks ? job.vacancies + 1 : 0;
     update_flags();
     --job.workers;
@@ -219,7 +237,7 @@ class Pool {
         } else {
           lock.unlock();
           expects_work = spin_until([&] { return has_vacancies_ || crowded_; });
-          lock.lock();
+          take(lock);
         }
       }
       release_core();
@@ -227,6 +245,7 @@ class Pool {
   }
 
   alignas(64) std::atomic<int> cores_{0};
+  std::atomic<int> on_call_{0};
   std::atomic<bool> crowded_{false};
   alignas(64) std::atomic<bool> has_vacancies_{false};
   alignas(64) std::mutex mutex_;
@@ -257,6 +276,9 @@ CoreClaim::CoreClaim(Role role) : outermost_(!own_claim.held) {
 CoreClaim::~CoreClaim() {
   if (outermost_) pool->return_core();
 }
+
+WorkersOnCall::WorkersOnCall() { pool->put_on_call(1); }
+WorkersOnCall::~WorkersOnCall() { pool->put_on_call(-1); }
 
 bool CoreClaim::held() { return own_claim.held; }
 

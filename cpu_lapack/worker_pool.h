@@ -13,9 +13,9 @@ int available_cores();
 // Takes the place of that count, so that a small machine can test a large pool. Call it first.
 void assume_cores(int cores);
 
-// Runs task(0) … task(count − 1) on at most `threads` threads, of which the caller is one. Returns
-// when all have ended, or rethrows the first exception. Concurrent and nested calls share the
-// workers, so a task must not wait for another.
+// Runs task(0) … task(count − 1) on at most `threads` threads, of which the caller takes task 0.
+// Returns when all have ended, or rethrows the first exception. Concurrent and nested calls share
+// the workers, so a task must not wait for another.
 void parallel_for(Index count, int threads, const std::function<void(Index)>& task);
 
 // A thread that computes waits for a free core. One that drives a device never does: another
@@ -45,5 +45,13 @@ struct ThreadCounts {
   int most_computing;
 };
 ThreadCounts thread_counts();
+
+// While one lives, idle workers stay awake for longer: waking them takes as long as a small job.
+class WorkersOnCall {
+ public:
+  WorkersOnCall();
+  ~WorkersOnCall();
+  WorkersOnCall(const WorkersOnCall&) = delete;
+};
 
 }  // namespace hybrid::cpu
