@@ -72,7 +72,23 @@ struct ScalarTile {
 // Starts a copy to shared memory, for the next __pipeline_commit().
 template <class T>
 HYBRID_KERNEL void copy_or_clear(T* to, const T* from, bool exists) {
-  exists ? __pipeline_memcpy_async(to, from, sizeof(T)) : void(*to = T(0));
+#if __CUDA_ARCH__ >= 800
+  // It reads this many bytes, and clears the rest. Only the largest copies can bypass the L1 cache.
+  const unsigned place = __cvta_generic_to_shared(to), bytes = exists ? sizeof(T) : 0;
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(place), "l"(from), "r"(bytes)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
+                 :
+                 : "r"(place), "l"(from), "n"(sizeof(T)), "r"(bytes)
+                 : "memory");
+  }
+#else
+  *to = exists ? *from : T(0);
+#endif
 }
 
 // Only the data-centre chips have fast ones, and only code built for 8.0 or later can use them.

@@ -63,21 +63,22 @@ struct UpdateWindows {
       count += max(columns_of(windows[i]).size(), 0) + rows_of(windows[i]).size();
     return count;
   }
-  // A block takes one window's strip of `width` lines, which may be empty.
-  HYBRID_INLINE Index left_strips(int width) const {
-    return ceil_div(left.cols - first_column, width);
+  // A block takes up to `width` lines of one window: first the columns, then the rows.
+  HYBRID_INLINE int left_blocks(Window window, int width) const {
+    return ceil_div(max(int(columns_of(window).size()), 0), width);
   }
-  Index block_count(int width) const {
-    return (left_strips(width) + ceil_div(right.rows, width)) * transforms.count;
+  HYBRID_INLINE int blocks_of(Window window, int width) const {
+    return left_blocks(window, width) + ceil_div(int(rows_of(window).size()), width);
   }
-  HYBRID_INLINE int window_of(Index block) const {
-    return int(unsigned(block) % unsigned(transforms.count));
+  int block_count(int width) const {
+    int count = 0;
+    for (Index i = 0; i < transforms.count; ++i) count += blocks_of(windows[i], width);
+    return count;
   }
-  HYBRID_INLINE Lines<T> lines_of(Index block, int width) const {
-    const Window window = windows[window_of(block)];
-    const Index strip = unsigned(block) / unsigned(transforms.count);
-    if (strip < left_strips(width)) {
-      const Range cols = columns_of(window).piece(strip, width);
+  HYBRID_INLINE Lines<T> lines_of(Window window, int block, int width) const {
+    const int right_block = block - left_blocks(window, width);
+    if (right_block < 0) {
+      const Range cols = columns_of(window).piece(block, width);
       return {left.block(window.rows(), cols).data,
               int(cols.size()),
               window.size,
@@ -85,13 +86,35 @@ struct UpdateWindows {
               1,
               true};
     }
-    const Range rows = rows_of(window).piece(strip - left_strips(width), width);
+    const Range rows = rows_of(window).piece(right_block, width);
     return {right.block(rows, window.rows()).data,
             int(rows.size()),
             window.size,
             1,
             right.stride,
             false};
+  }
+
+  struct Task {
+    Lines<T> lines;
+    Matrix<const T> transform;
+  };
+  // What the block with this number does. Past the last one, it has no lines.
+  template <class Block>
+  HYBRID_KERNEL Task task_of(Block& block, int number, int width) const {
+    const int count = int(transforms.count);
+    HYBRID_NO_UNROLL
+    for (int first = 0; first < count; first += Block::kLanes) {
+      const int own = first + block.lane();
+      const int own_blocks = own < count ? blocks_of(windows[own], width) : 0;
+      HYBRID_NO_UNROLL
+      for (int i = first; i < min(first + Block::kLanes, count); ++i) {
+        const int blocks = block.shuffle(own_blocks, i - first);
+        if (number < blocks) return {lines_of(windows[i], number, width), transforms[i]};
+        number -= blocks;
+      }
+    }
+    return {};
   }
 
   static Index shared_bytes(int size) {
@@ -104,14 +127,15 @@ struct UpdateWindows {
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Tile<T> old{SharedMemory(block).take<T>(0), odd_stride(kLinesPerBlock)};
-    const Lines<T> lines = lines_of(block.index(), kLinesPerBlock);
+    const Task task = task_of(block, int(block.index()), kLinesPerBlock);
+    const Lines<T> lines = task.lines;
     for (int k = block.thread(); k < lines.count * lines.size; k += block.threads()) {
       const int line = lines.conjugate ? k / lines.size : k % lines.count;
       const int entry = lines.conjugate ? k % lines.size : k / lines.count;
       old(line, entry) = lines.conjugate ? conj(lines(line, entry)) : lines(line, entry);
     }
     block.sync();
-    multiply(block, old, transforms[window_of(block.index())], lines);
+    multiply(block, old, task.transform, lines);
   }
 
  private:

@@ -18,7 +18,7 @@ class StreamedLines {
  public:
   static constexpr int kThreads = kSize / Product::kRows * 32;
   // The lines of a strip, and the strips that are on their way.
-  static constexpr int kLines = Product::kRows, kStages = 4;
+  static constexpr int kLines = 16, kStages = kIsComplex<T> ? 3 : 4;
   // These are free of bank conflicts.
   static constexpr int kLineStride = kFromLeft ? kSize + 4 : 1;
   static constexpr int kEntryStride = kFromLeft ? 1 : kLines + 32 / sizeof(T);
@@ -30,48 +30,58 @@ class StreamedLines {
         stages_(SharedMemory(block).take<T>(0)),
         g_(block.lane() / 4),
         t_(block.lane() % 4),
-        column_(block.warp() * Product::kRows + g_) {}
+        column_(block.warp() * Product::kRows + g_),
+        fetched_line_(kFromLeft ? block.thread() / kSize : block.thread() % kLines),
+        fetched_entry_(kFromLeft ? block.thread() % kSize : block.thread() / kLines),
+        from_(lines.data + offset(fetched_line_, fetched_entry_)),
+        to_(lines.data + offset(t_, column_)) {}
 
   HYBRID_KERNEL void multiply(Matrix<const T> u) {
+    load_transform(u);
     HYBRID_NO_UNROLL
     for (int strip = 0; strip < kStages - 1; ++strip) fetch(strip);
-    load_transform(u);
+    find_runs();
     HYBRID_NO_UNROLL
     for (int strip = 0; strip * kLines < lines_.count; ++strip) {
       __pipeline_wait_prior(kStages - 2);
       block_.sync();
+      Product products[kLines / 8];
+      multiply(strip, products);
       fetch(strip + kStages - 1);
-      multiply(strip);
+      store(strip, products);
     }
   }
 
  private:
   // The transform is banded, and smaller than kSize. Zeros are skipped in runs of this many steps.
-  static constexpr int kSteps = kSize / 4, kRun = 4;
+  static constexpr int kSteps = kSize / 4, kRun = kIsComplex<T> ? 2 : 4;
 
-  HYBRID_KERNEL T* stage(int strip) const { return stages_ + strip % kStages * kStageEntries; }
-  HYBRID_KERNEL T* address(int line, int entry) const {
-    return lines_.data +
-           (kFromLeft ? entry + line * lines_.line_stride : line + entry * lines_.entry_stride);
+  // A tile's lines are shuffled, so that a lane's results are in lines t and t + 4.
+  HYBRID_KERNEL static int place_of(int line) {
+    return (line & ~7) + (line & 3) * 2 + (line >> 2 & 1);
+  }
+  HYBRID_KERNEL T* stage(unsigned strip) const { return stages_ + strip % kStages * kStageEntries; }
+  HYBRID_KERNEL Index offset(int line, int entry) const {
+    return kFromLeft ? entry + line * lines_.line_stride : line + entry * lines_.entry_stride;
   }
 
-  HYBRID_KERNEL void fetch(int strip) const {
-    constexpr int kAdjacent = kFromLeft ? kSize : kLines, kAtOnce = kThreads / kAdjacent;
-    const int near = block_.thread() % kAdjacent, far = block_.thread() / kAdjacent;
-    const int line = kFromLeft ? far : near, entry = kFromLeft ? near : far;
+  HYBRID_KERNEL void fetch(int strip) {
+    constexpr int kAcross = kFromLeft ? kLines : kSize,
+                  kAtOnce = kThreads / (kFromLeft ? kSize : kLines);
     const int count = lines_.count - strip * kLines;
+    T* const to =
+        stage(strip) + place_of(fetched_line_) * kLineStride + fetched_entry_ * kEntryStride;
     if (count > 0) {
-      const T* from = address(strip * kLines + line, entry);
-      T* const to = stage(strip) + line * kLineStride + entry * kEntryStride;
       HYBRID_UNROLL
-      for (int i = 0; i < kSize * kLines / kAdjacent; i += kAtOnce) {
-        copy_or_clear(
-            to + i * (kFromLeft ? kLineStride : kEntryStride), from,
-            line + (kFromLeft ? i : 0) < count && entry + (kFromLeft ? 0 : i) < lines_.size);
-        from += kAtOnce * (kFromLeft ? lines_.line_stride : lines_.entry_stride);
+      for (int i = 0; i < kAcross; i += kAtOnce) {
+        const int line = kFromLeft ? i : 0, entry = kFromLeft ? 0 : i;
+        copy_or_clear(to + place_of(line) * kLineStride + entry * kEntryStride,
+                      from_ + offset(line, entry),
+                      fetched_line_ + line < count && fetched_entry_ + entry < lines_.size);
       }
     }
     __pipeline_commit();
+    from_ += offset(kLines, 0);
   }
 
   HYBRID_KERNEL void load_transform(Matrix<const T> u) {
@@ -83,53 +93,60 @@ class StreamedLines {
         return inside ? columns[half][4 * step] : T(0);
       });
     }
+  }
+
+  // Right after the loads, the compiler would wait for each few of them in turn.
+  HYBRID_KERNEL void find_runs() {
     HYBRID_UNROLL
     for (int run = 0; run < kSteps / kRun; ++run) {
       bool any = false;
       HYBRID_UNROLL
       for (int step = run * kRun; step < (run + 1) * kRun; ++step)
-        any |= factors_[step].upper != 0 || factors_[step].lower != 0;
+        any |= (factors_[step].upper != 0) | (factors_[step].lower != 0);
       runs_ |= (__any_sync(Block::kAllLanes, any) != 0) << run;
     }
   }
 
-  // The tiles' lines are shuffled, so that a lane's results are in lines t and t + 4.
-  HYBRID_KERNEL void multiply(int strip) const {
-    constexpr int kTiles = kLines / 8;
-    const T* const own = stage(strip) + (g_ / 2 + g_ % 2 * 4) * kLineStride + t_ * kEntryStride;
-    Product products[kTiles];
+  HYBRID_KERNEL void multiply(int strip, Product* products) const {
+    const T* const own = stage(strip) + g_ * kLineStride + t_ * kEntryStride;
     HYBRID_UNROLL
     for (int run = 0; run < kSteps / kRun; ++run) {
       if (!(runs_ >> run & 1)) continue;
       HYBRID_UNROLL
       for (int step = run * kRun; step < (run + 1) * kRun; ++step) {
         HYBRID_UNROLL
-        for (int tile = 0; tile < kTiles; ++tile)
+        for (int tile = 0; tile < kLines / 8; ++tile)
           products[tile].add(factors_[step], own[8 * tile * kLineStride + 4 * step * kEntryStride]);
       }
     }
-    const int first = strip * kLines + t_;
-    T* const corner = address(first, column_);
+  }
+
+  HYBRID_KERNEL void store(int strip, const Product* products) {
     HYBRID_UNROLL
     for (int line = 0; line < kLines; line += 4) {
       HYBRID_UNROLL
       for (int entry = 0; entry < Product::kRows; entry += 8) {
-        if (first + line < lines_.count && column_ + entry < lines_.size)
-          corner[address(line, entry) - lines_.data] =
-              products[line / 8](entry / 8, line / 4 % 2, kFromLeft);
+        if (strip * kLines + t_ + line < lines_.count && column_ + entry < lines_.size)
+          to_[offset(line, entry)] = products[line / 8](entry / 8, line / 4 % 2, kFromLeft);
       }
     }
+    to_ += offset(kLines, 0);
   }
 
   Block& block_;
   const Lines<T> lines_;
   T* const stages_;
   const int g_, t_, column_;
+  // The first entry that this thread copies of a strip, where the next strip has it, and where the
+  // next strip's first result goes.
+  const int fetched_line_, fetched_entry_;
+  const T* from_;
+  T* to_;
   typename Product::Left factors_[kSteps];
   unsigned runs_ = 0;
 };
 
-// `Updates` is an UpdateWindows or its merged parts. Each has `blocks_each` blocks of `span` lines.
+// `Updates` is an UpdateWindows or its merged parts. A block takes up to `span` lines.
 template <class T, int kSize, class Updates>
 struct UpdateOnTensorCores {
   using Left = StreamedLines<T, kSize, true>;
@@ -137,59 +154,69 @@ struct UpdateOnTensorCores {
   // A larger bound than the block leaves registers for several on a multiprocessor.
   static constexpr int kThreads = kSize <= 64 ? 512 : 384;
   Updates updates;
-  int span, blocks_each;
-
-  Grid grid(int parts) const {
-    return {Index(parts) * blocks_each, Left::kThreads,
-            shared_bytes_for<T>(Left::kStages * max(Left::kStageEntries, Right::kStageEntries))};
-  }
+  int span;
 
   HYBRID_KERNEL void operator()(Block& block) const {
+    const unsigned number = unsigned(block.index());
     if constexpr (std::is_same_v<Updates, MergedParts>) {
-      const unsigned number = unsigned(block.index());
-      run(block, updates.template kernel_on_device<UpdateWindows<T>>(number / blocks_each),
-          number % blocks_each);
+      // The parts take turns, so the blocks that some have no lines for come last.
+      run(block, updates.template kernel_on_device<UpdateWindows<T>>(number % updates.count),
+          number / updates.count);
     } else {
-      run(block, updates, block.index());
+      run(block, updates, number);
     }
   }
 
+  // update_of(i) is one of the `parts` that `updates` holds.
+  template <class UpdateOf>
+  static void launch(StreamQueue& queue, const Updates& updates, int parts, UpdateOf update_of) {
+    const auto total = [&](auto of_part) {
+      Index sum = 0;
+      for (int i = 0; i < parts; ++i) sum += of_part(update_of(i));
+      return sum;
+    };
+    const auto blocks_for = [&](int span) {
+      return total([&](auto& update) { return update.block_count(span); });
+    };
+    // Each block loads the transform, but one with many lines keeps more urgent work waiting.
+    constexpr int kMostSpan = 128;
+    // The blocks fill whole waves, as a last one with few of them takes as long as the others. Each
+    // side of a window ends in a block that is about half empty.
+    const Index lines = total([](auto& update) { return update.line_count(); });
+    const Index lost = blocks_for(std::numeric_limits<int>::max() / 2) / 2;
+    const Index wave = queue.limits().max_resident;
+    const Index blocks = round_up(ceil_div(lines, kMostSpan) + lost, wave);
+    int span = int(round_up(ceil_div(lines, blocks - lost), Left::kLines));
+    while (span < kMostSpan && blocks_for(span) > blocks) span += Left::kLines;
+
+    Index blocks_each = 0;
+    for (int i = 0; i < parts; ++i) blocks_each = max(blocks_each, update_of(i).block_count(span));
+    const Grid grid{
+        parts * blocks_each, Left::kThreads,
+        shared_bytes_for<T>(Left::kStages * max(Left::kStageEntries, Right::kStageEntries))};
+    // Columns are updated after a chase, through which waiting blocks would keep others' work out.
+    const bool is_brief = update_of(0).left.empty() || span <= 2 * Left::kLines;
+    const UpdateOnTensorCores kernel{updates, span};
+    queue.launch_entry(reinterpret_cast<const void*>(&entry<UpdateOnTensorCores>), grid,
+                       grid.threads, &kernel, is_brief);
+  }
+
  private:
-  HYBRID_KERNEL void run(Block& block, const UpdateWindows<T>& update, Index index) const {
-    const Lines<T> lines = update.lines_of(index, span);
-    if (lines.count <= 0) return;
-    const Matrix<const T> u = update.transforms[update.window_of(index)];
+  HYBRID_KERNEL void run(Block& block, const UpdateWindows<T>& update, int number) const {
+    const auto [lines, u] = update.task_of(block, number, span);
+    if (lines.count == 0) return;
     lines.conjugate ? Left(block, lines).multiply(u) : Right(block, lines).multiply(u);
   }
 };
 
-template <class T, int kSize, class Updates>
-inline constexpr bool kIsBrief<UpdateOnTensorCores<T, kSize, Updates>> = true;
-
-// update_of(i) is one of the `parts` that `updates` holds.
 template <class T, class Updates, class UpdateOf>
 void update_on_tensor_cores(hybrid::Queue& queue, const Updates& updates, int parts,
                             UpdateOf update_of) {
-  // Each block loads the transform, but one with many lines keeps more urgent work waiting. Only a
-  // launch of many waves takes twice the usual span.
-  constexpr int kUsualSpan = 128, kManyWaves = 4, kBlocksPerMultiprocessor = 2;
-  constexpr int kStrip = StreamedLines<T, 64, true>::kLines;
-  Index lines = 0, blocks_each = 0;
   int size = 0;
-  for (int i = 0; i < parts; ++i)
-    lines += update_of(i).line_count(), size = max(size, update_of(i).largest_window());
-  const int blocks =
-      kBlocksPerMultiprocessor * static_cast<StreamQueue&>(queue).limits().max_resident;
-  const Index share = round_up(lines / blocks + 1, kStrip);
-  const int span = share > kManyWaves * kUsualSpan ? 2 * kUsualSpan : int(min(share, kUsualSpan));
-  for (int i = 0; i < parts; ++i) blocks_each = max(blocks_each, update_of(i).block_count(span));
-
-  const auto run = [&](const auto& kernel) { run_kernel(queue, kernel.grid(parts), kernel); };
-  if (size <= 64) {
-    run(UpdateOnTensorCores<T, 64, Updates>{updates, span, int(blocks_each)});
-  } else {
-    run(UpdateOnTensorCores<T, 96, Updates>{updates, span, int(blocks_each)});
-  }
+  for (int i = 0; i < parts; ++i) size = max(size, update_of(i).largest_window());
+  const auto launch = size <= 64 ? UpdateOnTensorCores<T, 64, Updates>::template launch<UpdateOf>
+                                 : UpdateOnTensorCores<T, 96, Updates>::template launch<UpdateOf>;
+  launch(static_cast<StreamQueue&>(queue), updates, parts, update_of);
 }
 
 template <class T>
