@@ -10,6 +10,7 @@ namespace {
 
 // Wide enough for GEMM's full speed, and narrow enough to skip most of a triangle's zeros.
 constexpr Index kProductWidth = 512;
+constexpr int kTilesPerBand = 4;
 
 template <class T>
 void back_substitute(Session& session, SolveTile<T> solve, const std::vector<char>& pair_starts) {
@@ -19,13 +20,24 @@ void back_substitute(Session& session, SolveTile<T> solve, const std::vector<cha
       largest_fitting(session, session.settings().vector_tile, 2, SolveTile<T>::shared_bytes);
 
   launch(queue, set_to_zero(solve.x));
-  for (Index end = n; end > 0; end = solve.tile.begin) {
-    solve.tile = {max(end - height, 0), end};
-    if (solve.tile.begin > 0 && pair_starts[solve.tile.begin - 1]) ++solve.tile.begin;
-    launch(queue, solve);
-    const Range above{0, solve.tile.begin}, columns{solve.tile.begin, n};
-    gemm(queue, -1, solve.t.block(above, solve.tile), solve.x.block(solve.tile, columns), 1,
-         solve.x.block(above, columns));
+  const auto eliminate = [&](Range solved, Range rows) {
+    const Range columns{solved.begin, n};
+    gemm(queue, -1, solve.t.block(rows, solved), solve.x.block(solved, columns), 1,
+         solve.x.block(rows, columns));
+  };
+  const auto tile_above = [&](Index end) {
+    const Index begin = max(end - height, 0);
+    return Range{begin + (begin > 0 && pair_starts[begin - 1]), end};
+  };
+  // The rows above a band take all its tiles in one product, and so pass through memory less often.
+  for (Range band{n, n}; band.begin > 0; band.end = band.begin) {
+    for (int i = 0; i < kTilesPerBand; ++i) band.begin = tile_above(band.begin).begin;
+    for (Index end = band.end; end > band.begin; end = solve.tile.begin) {
+      solve.tile = tile_above(end);
+      launch(queue, solve);
+      eliminate(solve.tile, {band.begin, solve.tile.begin});
+    }
+    eliminate(band, {0, band.begin});
   }
 }
 
