@@ -19,6 +19,7 @@ inline constexpr const char* kScalarNames[] = {"float32", "float64", "complex64"
   X(balance_block, 64, 1, 64) \
   X(panel_width, 32, 1, 256) \
   X(late_q, 0, 0, 1) \
+  X(one_pass_kib, 1 << 30, 0, 1 << 30) \
   X(deflation_window, 64, 4, 96) \
   X(shifts, 40, 2, 96) \
   X(chase_window, 64, 8, 96) \

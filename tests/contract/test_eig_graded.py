@@ -20,6 +20,7 @@ ROUTES = {
     "fused": {"method": "resident", "parameters": {"fused_size": 512}},
     "multishift": {"method": "resident", "parameters": {"fused_size": 0}},
     "wide_window": {"method": "resident", "parameters": {"fused_size": 0, "deflation_window": 96}},
+    "one_pass": {"method": "resident", "parameters": {"fused_size": 0, "one_pass_kib": 0}},
     "small_blocks": {"method": "resident", "parameters": SMALL_BLOCKS},
 }
 

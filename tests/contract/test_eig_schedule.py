@@ -6,7 +6,7 @@ import scipy.linalg
 
 import hybrid
 import hybrid.numpy as hnp
-from hybrid._contract import check_eig, check_schur
+from hybrid._contract import check_eig, check_hessenberg, check_schur
 from tests.support.eig import SMALL_BLOCKS, N, assert_same_bits, spectral_distance
 from tests.support.eig_matrices import hidden_triangular, padded
 from tests.support.log import logged
@@ -91,3 +91,19 @@ def test_q_formed_late_is_the_same_q(how, dtype):
     (h, q), (same_h, late) = found
     assert_same_bits([h], [same_h])
     assert 0 < abs(late - q).max() <= N * np.finfo(dtype).eps
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("how", ["panel", "resident"])
+def test_one_pass_over_both_sides_gives_the_same_form(how, dtype):
+    """Balancing leaves the second member columns beyond those that are reduced."""
+    members = gaussian(N, dtype), padded(gaussian(N - 9), N), hidden_triangular(N)
+    batch = np.stack(members).astype(dtype)
+    found = []
+    for kib in (1 << 30, 0):
+        with hybrid.options(method=how, parameters=SMALL_BLOCKS | {"one_pass_kib": kib}):
+            h, q = hnp.hessenberg(batch, calc_q=True)
+            check_hessenberg(batch, h, q).require()
+            check_eig(batch, *hnp.eig(batch)).require()
+        found.append(h[0])
+    assert 0 < abs(found[1] - found[0]).max() <= np.finfo(dtype).eps ** 0.5 * N

@@ -19,7 +19,7 @@ struct ReducePanel {
   // The rows below the panel's first diagonal entry, and the columns from that entry on.
   Matrix<T> a;
   int width;
-  // Out: [V | W | Y | scratch | tau], with Q = I − W·Vᴴ and Y = A·W.
+  // Out: [V | Y | W | scratch | tau], with Q = I − W·Vᴴ and Y = A·W.
   Matrix<T> factors;
   // Block i owns rows [i·rows_per_block − lead, …), which starts it on a whole cache line.
   int rows_per_block, lead;
@@ -107,8 +107,8 @@ class PanelRows {
   }
 
   HYBRID_KERNEL T& v(int r, int l) const { return own_(r, l); }
-  HYBRID_KERNEL T& w(int r, int l) const { return own_(r, k_.width + l); }
-  HYBRID_KERNEL T& y(int r, int l) const { return own_(r, 2 * k_.width + l); }
+  HYBRID_KERNEL T& y(int r, int l) const { return own_(r, k_.width + l); }
+  HYBRID_KERNEL T& w(int r, int l) const { return own_(r, 2 * k_.width + l); }
   // The column that is being reduced.
   HYBRID_KERNEL T& b(int r) const { return own_(r, 3 * k_.width); }
   HYBRID_KERNEL std::uint32_t stamp(int j) const { return k_.first_stamp + j; }

@@ -26,6 +26,26 @@ void apply_from_left(Queue& queue, PanelFactors<T> factors, Matrix<T> a, Matrix<
   gemm(queue, -1, factors.v(), adjoint(product), 1, a);
 }
 
+// a ← Qᴴ·a·Q for the columns that follow the panel, of which the first meets V's row width − 1.
+template <class T>
+void apply_from_both_sides(const Budget& budget, Queue& queue, PanelFactors<T> factors, Matrix<T> a,
+                           Matrix<T> scratch) {
+  const Range cols{factors.width - 1, a.rows};
+  const Matrix<T> v = factors.v().row_block(cols);
+  if (a.rows * a.cols * Index(sizeof(T)) <
+      (budget.settings().one_pass_kib << 10) * budget.limits().max_resident) {
+    gemm(queue, -1, factors.y(), adjoint(v), 1, a);
+    return apply_from_left(queue, factors, a, scratch);
+  }
+  // Beyond the cache, two small products cost less than reading and writing the matrix again.
+  const Matrix<T> p = factors.p().row_block(cols);
+  const Matrix<T> overlaps = dense(scratch.data, factors.width, factors.width);
+  gemm(queue, 1, adjoint(a), factors.w(), 0, p);
+  gemm(queue, 1, adjoint(factors.y()), factors.w(), 0, overlaps);
+  gemm(queue, -1, v, overlaps, 1, p);
+  gemm(queue, -1, factors.v_and_y(), adjoint(factors.p_and_v().row_block(cols)), 1, a);
+}
+
 // Multiplies q by Q from the right.
 template <class T>
 void reduce_by_panels(Session& session, Matrix<T> h, Range active, Range steps, Matrix<T> q,
@@ -57,9 +77,8 @@ void reduce_by_panels(Session& session, Matrix<T> h, Range active, Range steps, 
 
     near.wait(*buffer.free);
     reducer->reduce(near, h.block(rows, {cols.begin, active.end}), factors);
-    gemm(near, -1, factors.y(), adjoint(factors.v().row_block({cols.size() - 1, rows.size()})), 1,
-         h.block(rows, trailing));
-    apply_from_left(near, factors, h.block(rows, {cols.end, n}), near_scratch);
+    apply_from_both_sides(session, near, factors, h.block(rows, trailing), near_scratch);
+    apply_from_left(near, factors, h.block(rows, {active.end, n}), near_scratch);
 
     session.order(near, far);
     apply_from_right(far, factors, h.block({0, rows.begin}, rows), far_scratch);
@@ -120,8 +139,8 @@ Workspace hessenberg_workspace(const Budget& budget, Index n, Index entry) {
   if (n <= 2) return {};
   if (budget.by(Method::lapack)) return {0, 0, n * cpu::kUsualPanelWidth * entry};
   const Index width = min(budget.settings().panel_width, n - 2), panel = n * width * entry;
-  // Two panels of scratch, and two sets of factors of three each. The host mirrors one set.
-  const Workspace reduction{8 * panel, budget.by(Method::panel) ? 3 * panel : 0};
+  // Two panels of scratch, and two sets of factors of four each. The host mirrors three.
+  const Workspace reduction{10 * panel, budget.by(Method::panel) ? 3 * panel : 0};
   if (!budget.settings().late_q) return reduction;
   return Workspace{n * entry} + in_turn(reduction, reflector_workspace(budget, n, n, entry));
 }

@@ -111,7 +111,7 @@ class ResidentPanels final : public PanelReducer<T> {
         max(round_up(ceil_div(a.rows + lead, limits_.max_resident), kSector), kLeastRows);
     ReducePanel<T> kernel{a,
                           int(factors.width),
-                          factors.all,
+                          factors.all.col_block({factors.width, factors.all.cols}),
                           narrow<int>(rows_per_block),
                           lead,
                           false,
