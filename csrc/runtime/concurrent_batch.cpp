@@ -16,7 +16,7 @@ Index places_for(const Budget& budget, Index count, Workspace usual) {
   const Settings& settings = budget.settings();
   const Index most = min(count, budget.affordable(usual.device));
   if (!merges(budget)) return min(most, settings.host_threads);
-  const Index pinned = max(kPinnedReserve / merged_workspace(1, usual).pinned, 1);
+  const Index pinned = max(kPinnedReserve / merged_workspace(budget, 1, usual).pinned, 1);
   return ceil_div(count, ceil_div(count, min(min(most, pinned), settings.batch_members)));
 }
 
@@ -74,7 +74,7 @@ Workspace concurrent_workspace(const Budget& budget, Index count, Workspace usua
   if (count <= 1) return one;
   const Index places = places_for(budget, count, usual);
   if (places == 1) return one;
-  return merges(budget) ? merged_workspace(places, one)
+  return merges(budget) ? merged_workspace(budget, places, one)
                         : busy_threads(budget, places) * in_chunks(one);
 }
 

@@ -40,8 +40,7 @@ Session::Session(Equipment& equipment, Arena::Source workspace, const Settings& 
       equipment_(&equipment),
       before_stage_(std::move(before_stage)),
       owns_workspace_(false),
-      workspace_(std::move(workspace), kLeastWorkspaceChunk),
-      one_queue_(true) {}
+      workspace_(std::move(workspace), kLeastWorkspaceChunk) {}
 
 Session::~Session() {
   Arena& pinned = equipment_->pinned;

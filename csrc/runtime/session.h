@@ -36,6 +36,8 @@ class Session : public Budget {
   Queue& urgent_queue();
   // Makes that the same as queue(), for a device that other sessions keep busy anyway.
   void use_one_queue() { one_queue_ = true; }
+  // Whether work reaches the device only when the solver waits, as that of a batch's member does.
+  bool defers_work() const { return bool(before_stage_); }
   // Makes what `then` is given from now on wait for what `first` has been given so far.
   void order(Queue& first, Queue& then);
 

@@ -101,11 +101,14 @@ class Maker {
     if (!is_resident()) return;
     add_one("merged", 5, min(n_, 19), second_is_nan, 2,
             with(parameters({{"batch_members", 3}, {"batch_gemm_size", 6}}), staged));
+    add_one("one group", 5, min(n_, 29), second_is_nan, 2,
+            with(parameters({{"batch_members", 3}, {"batch_groups", 1}}), staged));
     add_one("by thread", 37, 4, second_is_nan, 2);
     add_one("by warp", 5, 11, nearly_jordan, 2);
     add_one("by block", 2, 35, gaussian, 1);
     add_one("spilled", 2, 19, nearly_jordan, 2, parameters({{"shared_kib", 1}}));
-    add_one("late q", 2, min(n_, 29), gaussian, 1, with(parameters({{"late_q", 1}}), staged));
+    add_one("late q", 2, min(n_, 29), gaussian, 1,
+            with(parameters({{"late_q", 1}, {"one_pass_kib", 0}}), staged));
     if (size_ == Size::tiny) return;
     add_one("late shifts", 1, 71, gaussian, 1,
             with(parameters({{"deflation_window", 16}, {"shifts", 10}, {"chase_window", 14}}),

@@ -19,7 +19,8 @@ struct Warp {
 #endif
   }
 
-  HYBRID_KERNEL void sync_apart() const { asm volatile("bar.sync 1;" : : : "memory"); }
+  // Unlike __syncthreads(), this may be met from different places in the code.
+  HYBRID_KERNEL void sync_apart() const { asm volatile("barrier.sync 1;" : : : "memory"); }
   HYBRID_KERNEL void sync_warp() const { __syncwarp(); }
   template <class T>
   HYBRID_KERNEL T shuffle(T value, int lane) const {
@@ -57,7 +58,7 @@ struct FetchWindow;
 template <class T>
 struct StoreWindow;
 template <class T>
-struct StoreShifts;
+struct CopyWords;
 
 namespace gpu {
 template <class T>
@@ -67,7 +68,7 @@ inline constexpr bool kIsBrief<FetchWindow<T>> = true;
 template <class T>
 inline constexpr bool kIsBrief<StoreWindow<T>> = true;
 template <class T>
-inline constexpr bool kIsBrief<StoreShifts<T>> = true;
+inline constexpr bool kIsBrief<CopyWords<T>> = true;
 
 }  // namespace gpu
 }  // namespace hybrid

@@ -1,4 +1,4 @@
-// Moves the deflation window and its shifts between the device and pinned memory.
+// Moves the deflation window between the device and pinned memory.
 #pragma once
 
 #include "kernels/schur/qr_policy.h"
@@ -71,21 +71,5 @@ struct StoreWindow {
   }
 };
 HYBRID_EXPORT_MERGING_KERNEL(StoreWindow)
-
-// A vendor's copy would hold up the kernels around it for longer.
-template <class T>
-struct StoreShifts {
-  static constexpr int kThreads = 64;
-  Matrix<const ShiftPair<Real<T>>> from;
-  ShiftPair<Real<T>>* to;
-
-  Grid grid() const { return {1}; }
-
-  template <class Block>
-  HYBRID_KERNEL void operator()(Block& block) const {
-    for (Index i = block.thread(); i < from.rows; i += block.threads()) to[i] = from(i, 0);
-  }
-};
-HYBRID_EXPORT_MERGING_KERNEL(StoreShifts)
 
 }  // namespace hybrid

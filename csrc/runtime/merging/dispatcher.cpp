@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "device/launchers.h"
-#include "kernels/common/copy_words.h"
+#include "runtime/copy_by_kernel.h"
 
 namespace hybrid {
 
@@ -26,6 +26,10 @@ void Dispatcher::add(std::vector<Excerpt> excerpts) {
   };
   std::vector<Part> parts;
   while (!excerpts.empty()) {
+    for (Excerpt& excerpt : excerpts) {
+      while (!excerpt.commands.empty() && next(excerpt).kind == Command::Kind::wait)
+        ++excerpt.commands.begin;
+    }
     // Members differ mostly in how often they repeat a step. So the longest leads, and the others
     // join it whenever it comes to their next command.
     const Excerpt& longest = *std::max_element(excerpts.begin(), excerpts.end(), is_shorter);
@@ -72,10 +76,7 @@ void Dispatcher::add_merged(const std::vector<Part>& parts) {
 void Dispatcher::send() {
   if (used_ > 0) {
     // By a kernel, as a copy engine would hold up other queues' copies while it waits for this one.
-    using W = Word<16>;
-    const Index words = used_ / sizeof(W);
-    launch(queue_, CopyWords<W>{dense(reinterpret_cast<const W*>(on_host_.data), words),
-                                dense(reinterpret_cast<W*>(on_device_.data), words)});
+    copy_by_kernel<char>(queue_, on_host_.row_block({0, used_}), on_device_.row_block({0, used_}));
     queue_.record(uploaded_);
   }
   for (const Step& step : steps_) run(step);
@@ -85,6 +86,7 @@ void Dispatcher::send() {
 }
 
 void Dispatcher::run(const Step& step) {
+  if (step.command.kind == Command::Kind::wait) return queue_.wait(*step.event);
   if (step.event) return queue_.record(*step.event);
   fault_point("a merged launch");
   if (step.command.kind == Command::Kind::vendor_gemm)

@@ -19,9 +19,11 @@ class Dispatcher {
 
   Dispatcher(Session& session, Queue& queue, Index members);
 
-  // Keeps the order within each excerpt. The recordings must stay as they are until send().
+  // Keeps the order within each excerpt. The recordings must stay as they are until send(). Their
+  // waits are the caller's to see to.
   void add(std::vector<Excerpt> excerpts);
   void add_record(Event& event) { steps_.push_back({{}, nullptr, {}, &event}); }
+  void add_wait(Event& event) { steps_.push_back({Command::wait_for(0), nullptr, {}, &event}); }
   void send();
 
  private:
@@ -29,7 +31,7 @@ class Dispatcher {
     const Command* command;
     const void* contents;
   };
-  // A command of its own with its `contents`, one that stands for `parts`, or else a record.
+  // A command of its own with its `contents`, one that stands for `parts`, or a record or wait.
   struct Step {
     Command command;
     const void* contents;

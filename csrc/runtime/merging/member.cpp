@@ -7,11 +7,6 @@
 namespace hybrid {
 namespace {
 
-Limits with_resident(Limits limits, int resident) {
-  limits.max_resident = resident;
-  return limits;
-}
-
 Settings for_member(Settings settings) {
   settings.host_threads = 1;
   settings.batch_members = 1;
@@ -21,27 +16,24 @@ Settings for_member(Settings settings) {
 
 }  // namespace
 
-class Member::Position final : public Event {
- public:
-  explicit Position(Member& member) : member_(member) {}
+struct Member::Position final : Event {
+  explicit Position(Member& owner) : member(owner) {}
 
-  void record() { commands_ = member_.recording_.unsent().end; }
-  void synchronize() override { member_.wait_until(commands_); }
+  void synchronize() override { member.wait_until(point); }
 
- private:
-  Member& member_;
-  Index commands_ = 0;
+  Member& member;
+  Point point;
 };
 
-// All of a member's queues are one.
 class Member::RecordingQueue final : public Queue {
  public:
-  explicit RecordingQueue(Member& member) : member_(member), recording_(member.recording_) {}
+  RecordingQueue(Member& member, Priority priority)
+      : member_(member), priority_(priority), recording_(member.recording(priority)) {}
 
   void adopt(void*) override {}
   void use_own_stream() override {}
   void copy(const Copy& copy) override {
-    copy.to_ordinary_memory ? member_.download(copy) : recording_.copy(copy);
+    copy.to_ordinary_memory ? member_.download(priority_, copy) : recording_.copy(copy);
   }
   void gemm(const Gemm& gemm) override { recording_.gemm(gemm); }
   void gemv(const Gemv& g) override {
@@ -52,21 +44,28 @@ class Member::RecordingQueue final : public Queue {
   void launch(const char* name, const Grid& grid, const void* kernel) override {
     recording_.launch(name, grid, kernel);
   }
-  void record(Event& event) override { static_cast<Position&>(event).record(); }
-  void wait(Event&) override {}
-  void synchronize() override { member_.wait_until(recording_.unsent().end); }
+  void record(Event& event) override {
+    static_cast<Position&>(event).point = member_.end_of(priority_);
+  }
+  void wait(Event& event) override {
+    const Point point = static_cast<Position&>(event).point;
+    if (point.priority != priority_) recording_.wait(point.commands);
+  }
+  void synchronize() override { member_.wait_until(member_.end_of(priority_)); }
 
  private:
   Member& member_;
+  const Priority priority_;
   Recording& recording_;
 };
 
-Member::Member(Session& batch, Fiber& fiber, int resident, const SolveMember& solve)
+Member::Member(Session& batch, Fiber& fiber, const Limits& limits, const SolveMember& solve)
     : device_(batch.device()),
       fiber_(fiber),
-      limits_(with_resident(batch.limits(), resident)),
+      limits_(limits),
       solve_(solve),
-      recording_(batch.settings().batch_gemm_size),
+      recordings_{Recording(batch.settings().batch_gemm_size),
+                  Recording(batch.settings().batch_gemm_size)},
       equipment_(*this, Arena(source_of(Memory::pinned), kLeastPinnedChunk)),
       session_(equipment_, source_of(Memory::device), for_member(batch.settings()),
                [this] { pause(State::between_stages); }) {}
@@ -92,7 +91,7 @@ void Member::grant(char* memory) {
 }
 
 void Member::wake() {
-  finished_ = awaited_;
+  finished_[int(awaited_.priority)] = awaited_.commands;
   state_ = State::ready;
 }
 
@@ -119,10 +118,10 @@ void Member::pause(State reason) {
   if (is_abandoned_) throw std::exception();
 }
 
-void Member::wait_until(Index commands) {
+void Member::wait_until(Point point) {
   // Outside a solve, it is the batch's session that waits.
-  if (commands <= finished_ || !is_solving_) return;
-  awaited_ = commands;
+  if (point.commands <= finished_[int(point.priority)] || !is_solving_) return;
+  awaited_ = point;
   pause(State::waits);
 }
 
@@ -139,23 +138,23 @@ Arena::Source Member::source_of(Memory memory) {
   };
 }
 
-void Member::download(const Copy& copy) {
+void Member::download(Priority priority, const Copy& copy) {
   const Index bytes = copy.line_bytes * copy.lines;
   if (bytes > stopover_.rows) {
     const Index room = max(bytes, kLeastPinnedChunk);
     stopover_ = dense(static_cast<char*>(allocate(Memory::pinned, room)), room);
   }
-  recording_.copy(
+  recording(priority).copy(
       {copy.from, copy.from_pitch, stopover_.data, copy.line_bytes, copy.line_bytes, copy.lines});
-  wait_until(recording_.unsent().end);
+  wait_until(end_of(priority));
   for (Index line = 0; line < copy.lines; ++line) {
     std::memcpy(static_cast<char*>(copy.to) + line * copy.to_pitch,
                 stopover_.data + line * copy.line_bytes, copy.line_bytes);
   }
 }
 
-std::unique_ptr<Queue> Member::make_queue(Priority) {
-  return std::make_unique<RecordingQueue>(*this);
+std::unique_ptr<Queue> Member::make_queue(Priority priority) {
+  return std::make_unique<RecordingQueue>(*this, priority);
 }
 
 std::unique_ptr<Event> Member::make_event() { return std::make_unique<Position>(*this); }

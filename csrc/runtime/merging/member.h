@@ -26,10 +26,15 @@ class Member final : private Device, private Fiber::Task {
     Memory memory;
     Index bytes;
   };
+  // The end of a queue's first commands.
+  struct Point {
+    Priority priority = Priority::normal;
+    Index commands = 0;
+  };
   static constexpr Index kLeastPinnedChunk = 4 << 10;
 
-  // `resident` is its share of Limits::max_resident.
-  Member(Session& batch, Fiber& fiber, int resident, const SolveMember& solve);
+  // `limits` are those of its share of the device.
+  Member(Session& batch, Fiber& fiber, const Limits& limits, const SolveMember& solve);
   // Unwinds a solve that has not ended.
   ~Member() override;
 
@@ -40,14 +45,14 @@ class Member final : private Device, private Fiber::Task {
 
   Request request() const { return request_; }
   void grant(char* memory);
-  Index awaited() const { return awaited_; }
+  Point awaited() const { return awaited_; }
   // Ends a pause for the device or for the other members.
   void wake();
-  Recording& recording() { return recording_; }
+  Recording& recording(Priority priority) { return recordings_[int(priority)]; }
 
  private:
   class RecordingQueue;
-  class Position;
+  struct Position;
 
   std::string description() const override { return device_.description(); }
   Limits limits() const override { return limits_; }
@@ -55,23 +60,25 @@ class Member final : private Device, private Fiber::Task {
   void activate() override {}
   void* allocate(Memory memory, std::size_t bytes) override;
   void release(Memory, void*) noexcept override {}
-  std::unique_ptr<Queue> make_queue(Priority) override;
+  std::unique_ptr<Queue> make_queue(Priority priority) override;
   std::unique_ptr<Event> make_event() override;
 
   void run() noexcept override;
   void pause(State reason);
-  void wait_until(Index commands);
-  void download(const Copy& copy);
+  void wait_until(Point point);
+  void download(Priority priority, const Copy& copy);
+  Point end_of(Priority priority) { return {priority, recording(priority).unsent().end}; }
   Arena::Source source_of(Memory memory);
 
   Device& device_;
   Fiber& fiber_;
   const Limits limits_;
   const SolveMember& solve_;
-  Recording recording_;
+  Recording recordings_[2];
 
   State state_ = State::idle;
-  Index matrix_ = 0, awaited_ = 0, finished_ = 0;
+  Index matrix_ = 0, finished_[2] = {};
+  Point awaited_;
   Request request_{};
   char* granted_ = nullptr;
   // Pinned memory on the way to ordinary memory.

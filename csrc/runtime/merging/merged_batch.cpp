@@ -5,36 +5,58 @@
 #include <utility>
 
 #include "cpu_lapack/worker_pool.h"
-#include "runtime/merging/dispatcher.h"
+#include "runtime/merging/track.h"
 
 namespace hybrid {
 namespace {
 
 using State = Member::State;
 
+// Two groups have a queue each. A lone one has both.
+bool members_have_two_queues(const Budget& budget) {
+  return budget.limits().queues_may_overlap && budget.settings().batch_groups == 1;
+}
+
 class Group {
  public:
-  Group(Session& session, Queue& queue, std::vector<Member*> members, Range matrices)
-      : session_(session),
-        queue_(queue),
-        members_(std::move(members)),
-        matrices_(matrices),
-        dispatcher_(session, queue, members_.size()),
-        reached_(session.event()) {
-    session.order(session.queue(), queue);
+  // The members' urgent queues go to `urgent`. If that is `queue`, they have but one.
+  Group(Session& session, Queue& queue, Queue& urgent, std::vector<Member*> members, Range matrices)
+      : session_(session), urgent_(urgent), members_(std::move(members)), matrices_(matrices) {
+    session.order(session.queue(), urgent);
+    tracks_.emplace_back(session, queue, Priority::normal, members_);
+    if (&urgent == &queue) return;
+    tracks_.emplace_front(session, urgent, Priority::high, members_);
+    tracks_.front().run_beside(tracks_.back());
+    tracks_.back().run_beside(tracks_.front());
   }
 
   bool has_ended() const { return matrices_.empty() && in(State::idle).size() == members_.size(); }
 
-  // Ends when it has given the device more work.
-  void take_turn() {
-    if (has_ended()) return;
+  // Takes the members as far as they can go. Meanwhile the caller sends what `other` has recorded.
+  void advance(Group* other) {
+    for (Track& track : tracks_) track.await();
     const std::vector<Member*> waited = in(State::waits);
-    if (!waited.empty()) reached_.synchronize();
     for (Member* member : waited.empty() ? in(State::between_stages) : waited) member->wake();
-    run_members();
-    const std::vector<Member*> waiting = in(State::waits);
-    waiting.empty() ? send_all() : send_awaited(waiting);
+    if (in(State::idle).size() == members_.size()) {
+      for (Member* member : members_) {
+        if (!matrices_.empty()) member->start(matrices_.begin++);
+      }
+    }
+    for (auto ready = in(State::ready); !ready.empty(); ready = in(State::ready)) {
+      const Index first = other != nullptr;
+      cpu::parallel_for(first + ready.size(), session_.settings().host_threads,
+                        [&](Index i) { i < first ? other->send() : ready[i - first]->resume(); });
+      other = nullptr;
+      for (Memory memory : {Memory::device, Memory::pinned}) grant(memory);
+    }
+    if (other) other->send();
+  }
+
+  void send() {
+    const bool of_all = in(State::waits).empty();
+    for (bool leaves_any = true; std::exchange(leaves_any, false);) {
+      for (Track& track : tracks_) leaves_any |= track.send(of_all);
+    }
   }
 
  private:
@@ -43,19 +65,6 @@ class Group {
     std::copy_if(members_.begin(), members_.end(), std::back_inserter(found),
                  [&](Member* member) { return member->state() == state; });
     return found;
-  }
-
-  void run_members() {
-    if (in(State::idle).size() == members_.size()) {
-      for (Member* member : members_) {
-        if (!matrices_.empty()) member->start(matrices_.begin++);
-      }
-    }
-    for (auto ready = in(State::ready); !ready.empty(); ready = in(State::ready)) {
-      cpu::parallel_for(ready.size(), session_.settings().host_threads,
-                        [&](Index i) { ready[i]->resume(); });
-      for (Memory memory : {Memory::device, Memory::pinned}) grant(memory);
-    }
   }
 
   // One allocation serves all who ask.
@@ -79,44 +88,15 @@ class Group {
                          : take(member->request().bytes));
     }
     // A caller's memory is free only for work that follows on its stream.
-    if (memory == Memory::device) session_.order(session_.queue(), queue_);
-  }
-
-  // What follows the awaited commands keeps the device busy while the members go on.
-  void send_awaited(const std::vector<Member*>& waiting) {
-    std::vector<Dispatcher::Excerpt> awaited, later;
-    for (Member* member : waiting) {
-      const Range unsent = member->recording().unsent();
-      const Index middle = max(member->awaited(), unsent.begin);
-      awaited.push_back({&member->recording(), {unsent.begin, middle}});
-      later.push_back({&member->recording(), {middle, unsent.end}});
-    }
-    dispatcher_.add(std::move(awaited));
-    dispatcher_.add_record(reached_);
-    dispatcher_.add(std::move(later));
-    send(waiting);
-  }
-
-  void send_all() {
-    std::vector<Dispatcher::Excerpt> all;
-    for (Member* member : members_)
-      all.push_back({&member->recording(), member->recording().unsent()});
-    dispatcher_.add(std::move(all));
-    send(members_);
-  }
-
-  void send(const std::vector<Member*>& members) {
-    dispatcher_.send();
-    for (Member* member : members) member->recording().mark_sent();
+    if (memory == Memory::device) session_.order(session_.queue(), urgent_);
   }
 
   Session& session_;
-  Queue& queue_;
+  Queue& urgent_;
   const std::vector<Member*> members_;
   // Those that no member has started.
   Range matrices_;
-  Dispatcher dispatcher_;
-  Event& reached_;
+  std::deque<Track> tracks_;
 };
 
 }  // namespace
@@ -124,11 +104,13 @@ class Group {
 void solve_merged(Session& session, Index count, Index places, const SolveMember& solve) {
   session.begin_stage("batch");
   const Session::Scope scope(session);
-  const int resident = int(max(session.limits().max_resident / places, 1));
+  const cpu::WorkersOnCall workers;
+  Limits share = session.limits();
+  share.max_resident = int(max(share.max_resident / places, 1));
+  share.queues_may_overlap = members_have_two_queues(session);
   places = min(places, count);
   std::deque<Member> members;
-  for (Index i = 0; i < places; ++i)
-    members.emplace_back(session, session.fiber(i), resident, solve);
+  for (Index i = 0; i < places; ++i) members.emplace_back(session, session.fiber(i), share, solve);
 
   const Index group_count = min(session.settings().batch_groups, places);
   std::deque<Group> groups;
@@ -136,21 +118,29 @@ void solve_merged(Session& session, Index count, Index places, const SolveMember
     const Range own{g * places / group_count, (g + 1) * places / group_count};
     std::vector<Member*> own_members;
     for (Index i = own.begin; i < own.end; ++i) own_members.push_back(&members[i]);
-    groups.emplace_back(session, g == 0 ? session.queue() : session.urgent_queue(),
+    Queue& queue = g == 0 ? session.queue() : session.urgent_queue();
+    groups.emplace_back(session, queue, share.queues_may_overlap ? session.urgent_queue() : queue,
                         std::move(own_members),
                         Range{own.begin * count / places, own.end * count / places});
   }
+  // Where the host's threads have more than enough to do, sending need not hold them up.
+  const bool overlaps = places / group_count > session.settings().host_threads;
   const auto has_ended = [](const Group& group) { return group.has_ended(); };
+  Group* unsent = nullptr;
   while (!std::all_of(groups.begin(), groups.end(), has_ended)) {
-    for (Group& group : groups) group.take_turn();
+    for (Group& group : groups) {
+      if (group.has_ended()) continue;
+      if (unsent && (unsent == &group || !overlaps)) std::exchange(unsent, nullptr)->send();
+      group.advance(std::exchange(unsent, &group));
+    }
   }
-  if (group_count > 1) session.order(session.urgent_queue(), session.queue());
+  unsent->send();
+  session.order(session.urgent_queue(), session.queue());
 }
 
-Workspace merged_workspace(Index places, Workspace one) {
-  const Index small_pieces = 2 * Member::kLeastPinnedChunk;
-  return places * (in_chunks(one) + Workspace{Dispatcher::kBytesPerMember,
-                                              Dispatcher::kBytesPerMember + small_pieces});
+Workspace merged_workspace(const Budget& budget, Index places, Workspace one) {
+  const Index kernels = (members_have_two_queues(budget) ? 2 : 1) * Dispatcher::kBytesPerMember;
+  return places * (in_chunks(one) + Workspace{kernels, kernels + 2 * Member::kLeastPinnedChunk});
 }
 
 }  // namespace hybrid

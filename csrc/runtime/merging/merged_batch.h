@@ -13,6 +13,6 @@ namespace hybrid {
 // device is shared out among that many, whatever the count, and a member's bits depend on no more.
 void solve_merged(Session& session, Index count, Index places, const SolveMember& solve);
 // What that takes, if `one` is what a member does.
-Workspace merged_workspace(Index places, Workspace one);
+Workspace merged_workspace(const Budget& budget, Index places, Workspace one);
 
 }  // namespace hybrid

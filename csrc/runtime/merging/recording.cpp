@@ -3,22 +3,14 @@
 #include <cstring>
 
 #include "device/launchers.h"
-#include "kernels/common/copy_words.h"
 #include "kernels/common/multiply.h"
+#include "runtime/copy_by_kernel.h"
 
 namespace hybrid {
 namespace {
 
 // A block adds an entry's terms one by one, which for more would be slow and less accurate.
 constexpr Index kMostDepth = 2048;
-
-template <int kBytes>
-CopyWords<Word<kBytes>> in_words(const Copy& copy) {
-  using W = Word<kBytes>;
-  const Index rows = copy.line_bytes / kBytes;
-  return {{static_cast<const W*>(copy.from), rows, copy.lines, copy.from_pitch / kBytes},
-          {static_cast<W*>(copy.to), rows, copy.lines, copy.to_pitch / kBytes}};
-}
 
 }  // namespace
 
@@ -39,12 +31,7 @@ void Recording::launch(const char* name, Grid grid, const void* kernel) {
 }
 
 void Recording::copy(const Copy& copy) {
-  const std::uintptr_t offsets = reinterpret_cast<std::uintptr_t>(copy.from) |
-                                 reinterpret_cast<std::uintptr_t>(copy.to) | copy.from_pitch |
-                                 copy.to_pitch | copy.line_bytes;
-  if (offsets % 16 == 0) return launch(in_words<16>(copy));
-  if (offsets % 4 == 0) return launch(in_words<4>(copy));
-  launch(in_words<1>(copy));
+  with_kernel_for(copy, [&](const auto& kernel) { launch(kernel); });
 }
 
 void Recording::gemm(const Gemm& g) {
@@ -62,8 +49,32 @@ void Recording::gemm(const Gemm& g) {
   });
 }
 
-void Recording::mark_sent() {
-  sent_ = unsent().end;
+void Recording::prefetch() const {
+  const auto prefetch_all = [](const auto& items) {
+    constexpr std::size_t kCacheLine = 64;
+    for (std::size_t byte = 0; byte < items.size() * sizeof(items[0]); byte += kCacheLine)
+      __builtin_prefetch(reinterpret_cast<const char*>(items.data()) + byte, 0, 2);
+  };
+  prefetch_all(commands_), prefetch_all(contents_);
+}
+
+Index Recording::first_held(Index available) const {
+  Index number = sent_;
+  while (number < unsent().end && (*this)[number].needed <= available) ++number;
+  return number;
+}
+
+Index Recording::needed_by(Range commands) const {
+  Index most = 0;
+  for (Index number = commands.begin; number < commands.end; ++number)
+    most = max(most, (*this)[number].needed);
+  return most;
+}
+
+void Recording::mark_sent(Index end) {
+  sent_ = end;
+  if (!unsent().empty()) return;
+  forgotten_ = end;
   commands_.clear();
   contents_.clear();
 }

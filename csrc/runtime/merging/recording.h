@@ -1,4 +1,4 @@
-// The work that one member of a merged batch has asked of the device, and that is yet to be sent.
+// The work that a member of a merged batch has given to one queue, and that is yet to be sent.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,9 @@
 namespace hybrid {
 
 struct Command {
-  enum class Kind { merging_kernel, lone_kernel, vendor_gemm };
+  enum class Kind { merging_kernel, lone_kernel, vendor_gemm, wait };
+
+  static Command wait_for(Index needed) { return {Kind::wait, nullptr, {}, 0, 0, needed}; }
 
   Kind kind;
   // Of the kernel that is to be launched.
@@ -16,6 +18,8 @@ struct Command {
   Grid grid;
   // Where the kernel or the Gemm lies in the recording.
   Index offset, bytes;
+  // Of a wait: how many commands of the member's other queue must have finished.
+  Index needed = 0;
 
   // The threads may decide the last bits, and so must be those that each has asked for.
   bool merges_with(const Command& other) const {
@@ -36,11 +40,19 @@ class Recording {
   // Both sides are in device or pinned memory.
   void copy(const Copy& copy);
   void gemm(const Gemm& gemm);
+  void wait(Index needed) { commands_.push_back(Command::wait_for(needed)); }
 
-  Range unsent() const { return {sent_, sent_ + Index(commands_.size())}; }
-  const Command& operator[](Index number) const { return commands_[number - sent_]; }
+  Range unsent() const { return {sent_, forgotten_ + Index(commands_.size())}; }
+  const Command& operator[](Index number) const { return commands_[number - forgotten_]; }
   const void* contents(const Command& command) const { return &contents_[command.offset]; }
-  void mark_sent();
+  // Starts to bring what another core has recorded into this one's cache.
+  void prefetch() const;
+  // The first unsent command that needs more of the other queue's than `available`, or else the
+  // end.
+  Index first_held(Index available) const;
+  // The most that any of these commands needs of the other queue's.
+  Index needed_by(Range commands) const;
+  void mark_sent(Index end);
 
  private:
   struct alignas(16) Unit {
@@ -54,7 +66,7 @@ class Recording {
   void add(Command command, const void* contents);
 
   const Index most_terms_;
-  Index sent_ = 0;
+  Index sent_ = 0, forgotten_ = 0;
   std::vector<Command> commands_;
   std::vector<Unit> contents_;
 };

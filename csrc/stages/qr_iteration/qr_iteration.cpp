@@ -8,6 +8,7 @@
 #include "kernels/schur/adjoint.h"
 #include "kernels/schur/safeguards.h"
 #include "kernels/schur/window_transfer.h"
+#include "runtime/copy_by_kernel.h"
 #include "runtime/fitting.h"
 #include "stages/qr_iteration/chain_schedule.h"
 #include "stages/qr_iteration/narrow_window.h"
@@ -141,10 +142,10 @@ class MultishiftQr {
     const bool is_first = shift_sets_ == 0 && !falls_ && !narrow_windows_;
     const Index leaving = is_first ? 2 : 1;
     // Shifts that are yet to be found may wait until the device is busy with an older sweep. A
-    // batch's member, with its one queue, would gain nothing: its work is sent only when it waits.
+    // batch's member would gain nothing: its work is sent only when it waits.
     const bool may_wait = deflation.unsolved_rows > 0 && schedule_.sweeps() >= leaving &&
                           block.size() > deflation_size_ + chase_size_ &&
-                          &queue_ != &session_.queue();
+                          &queue_ != &session_.queue() && !session_.defers_work();
     const Index useful = useful_depth(block.size(), may_wait);
     depth_ = is_first ? min(useful + 1, settings_.sweeps_in_flight)
                       : std::clamp<Index>(depth_ + (deflates_well ? 1 : -1), 1, useful);
@@ -167,7 +168,7 @@ class MultishiftQr {
       cpu::add_shifts(deflation, 2 * pairs.rows, int(settings_.most_sweeps));
       return pair_shifts<T>(deflation.shifts, pairs);
     });
-    launch(queue_, StoreShifts<T>{pairs.row_block({0, count}), shifts_.data + first});
+    copy_by_kernel(queue_, pairs.row_block({0, count}), shifts_.col(set).row_block({0, count}));
     for (Index i = 0; i < planned_->copies; ++i)
       schedule_.add_sweep(planned_->top, {first, first + count});
     session_.report().count("sweeps", double(planned_->copies));

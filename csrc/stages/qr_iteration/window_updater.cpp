@@ -7,7 +7,7 @@
 namespace hybrid {
 namespace {
 
-constexpr Index kMostTransformsPerSegment = 96;
+constexpr Index kMostTransformsPerSegment = 96, kMostSegments = 64;
 
 template <class T>
 void update_by_gemm(Queue& queue, const UpdateWindows<T>& update, T* scratch) {
@@ -31,12 +31,15 @@ struct Ring {
 };
 
 // The ring takes no more memory than most of the matrix.
-Ring ring_for(Index n, Index largest_window, bool two_queues, bool vectors) {
+Ring ring_for(const Budget& budget, Index n, Index largest_window, bool two_queues, bool vectors) {
   const Index affordable = n * n * 7 / 8 / (largest_window * largest_window);
   const Index segments = !two_queues ? 1 : affordable < 64 ? 2 : 4;
   // The capacity shapes the schedule, and so must not depend on whether there are vectors.
-  return {vectors ? segments : 1,
-          std::clamp<Index>(affordable / segments, 1, kMostTransformsPerSegment)};
+  const Index capacity = std::clamp<Index>(affordable / segments, 1, kMostTransformsPerSegment);
+  if (!vectors) return {1, capacity};
+  if (!two_queues || !budget.by(Method::resident)) return {segments, capacity};
+  // The early rounds have more far updates than they can hide, and the late ones fewer.
+  return {std::clamp(affordable / capacity, segments, kMostSegments), capacity};
 }
 
 bool updates_by_gemm(const Budget& budget) {
@@ -48,7 +51,7 @@ bool updates_by_gemm(const Budget& budget) {
 Workspace updater_workspace(const Budget& budget, Index n, Index largest_window, bool vectors,
                             Index entry) {
   if (n == 0) return {};
-  const auto [segments, capacity] = ring_for(n, largest_window, true, vectors);
+  const auto [segments, capacity] = ring_for(budget, n, largest_window, true, vectors);
   // Under "lapack", the stages run on the host.
   const Index products = updates_by_gemm(budget) && !budget.by(Method::lapack) ? 2 * n : 0;
   return {(segments * capacity * largest_window + products) * largest_window * entry};
@@ -58,7 +61,8 @@ template <class T>
 WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matrix<T> h, Matrix<T> z,
                                 Index active_end, Index largest_window)
     : session_(session), near_(near), far_(far), h_(h), z_(z), active_end_(active_end) {
-  const auto [segments, capacity] = ring_for(h.rows, largest_window, &near != &far, !z.empty());
+  const auto [segments, capacity] =
+      ring_for(session, h.rows, largest_window, &near != &far, !z.empty());
   for (Index i = 0; i < segments; ++i) {
     T* const memory = session.device_matrix<T>(largest_window * largest_window, capacity).data;
     segments_.push_back({{memory, capacity, largest_window, largest_window}, &session.event()});
@@ -68,7 +72,10 @@ WindowUpdater<T>::WindowUpdater(Session& session, Queue& near, Queue& far, Matri
 
 template <class T>
 Batch<T> WindowUpdater<T>::reserve(Index count) {
-  if (used_ + count > segments_.front().transforms.count) flush();
+  if (used_ + count > segments_.front().transforms.count) {
+    flush();
+    start_segment();
+  }
   return segments_.front().transforms.slice({used_, used_ + count});
 }
 
@@ -106,8 +113,15 @@ void WindowUpdater<T>::flush() {
   if (waiting_.empty()) return;
   session_.order(near_, far_);
   update(far_, waiting_);
-  far_.record(*segments_.front().free);
   waiting_.clear();
+  // Unless the far queue may fall behind, the same memory serves again while a cache has it.
+  if (&near_ == &far_ || !session_.by(Method::resident)) start_segment();
+}
+
+template <class T>
+void WindowUpdater<T>::start_segment() {
+  if (used_ == 0) return;
+  far_.record(*segments_.front().free);
   used_ = 0;
   std::rotate(segments_.begin(), segments_.begin() + 1, segments_.end());
   near_.wait(*segments_.front().free);

@@ -36,6 +36,7 @@ class WindowUpdater {
     Event* free;
   };
 
+  void start_segment();
   void update(Queue& queue, const std::vector<UpdateWindows<T>>& updates);
 
   Session& session_;
