@@ -107,16 +107,18 @@ rules:
     method: panel
     parameters: {shifts: 32, chase_window: 96, chain_bulges: 16, sweeps_in_flight: 3, overlap_ticks: 6}
   # A larger deflation window costs the host more, and needs fewer sweeps of the device.
-  - {backend: gpu, operation: *iteration, method: resident, parameters: {sweeps_in_flight: 32}}
+  - {backend: gpu, operation: *iteration, method: resident, parameters: {sweeps_in_flight: 32, one_pass_kib: 384}}
   - {backend: gpu, operation: *iteration, min_size: 3072, method: resident, parameters: {panel_width: 64}}
-  - {backend: gpu, operation: *iteration, dtypes: float64, min_size: 6144, parameters: {shifts: 32, overlap_ticks: 4}}
+  - {backend: gpu, operation: *iteration, dtypes: float64, min_size: 6144, parameters: {shifts: 32, overlap_ticks: 4, late_q: 1, reflector_block: 128}}
   - backend: gpu
     operation: *iteration
     dtypes: &real [float32, float64]
     min_size: 3072
     parameters: {deflation_window: 96, shifts: 64, chase_window: 96, chain_bulges: 16, overlap_ticks: 3}
   - {backend: gpu, operation: *iteration, min_size: 6144, parameters: {deflation_window: 96, shifts: 60, overlap_ticks: 10}}
-  - {backend: gpu, operation: *iteration, max_size: 768, max_batch: 7, parameters: {overlap_ticks: 1}}
+  - {backend: gpu, operation: *iteration, max_size: 768, max_batch: 1, parameters: {overlap_ticks: 1}}
+  # Two groups pay only where each has more members than the host has cores.
+  - {backend: gpu, operation: *iteration, max_batch: 47, method: resident, parameters: {batch_groups: 1}}
   # A batch's members share the host's cores, and so take smaller windows.
   - backend: gpu
     operation: *iteration
@@ -134,9 +136,9 @@ rules:
     operation: *iteration
     dtypes: *complex
     max_size: 640
-    min_batch: 8
+    min_batch: 2
     max_batch: 23
-    parameters: {deflation_window: 40, shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 4, batch_groups: 1}
+    parameters: {deflation_window: 40, shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 4}
   - backend: gpu
     operation: *iteration
     dtypes: *complex
@@ -147,7 +149,8 @@ rules:
     dtypes: *complex
     min_size: 768
     min_batch: 8
-    parameters: {panel_width: 64, batch_gemm_size: 200, late_q: 1, overlap_ticks: 3}
+    parameters: {batch_groups: 1, batch_gemm_size: 2048, late_q: 1}
+  - {backend: gpu, operation: *iteration, dtypes: *complex, min_size: 768, max_size: 1536, min_batch: 8, parameters: {deflation_window: 56}}
   - backend: gpu
     operation: *iteration
     dtypes: *complex
@@ -157,21 +160,21 @@ rules:
     operation: *iteration
     dtypes: *complex
     max_size: 3071
-    parameters: {deflation_window: 56, shifts: 48, chain_bulges: 12, overlap_ticks: 3}
+    parameters: {deflation_window: 56, shifts: 48, chase_window: 64, chain_bulges: 12, overlap_ticks: 3}
   - backend: gpu
     operation: *iteration
     dtypes: complex128
     max_size: 6143
-    parameters: {shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 4}
+    parameters: {shifts: 32, chase_window: 80, chain_bulges: 16, overlap_ticks: 3}
   - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, min_batch: 128, parameters: {deflation_window: 32}}
   - backend: gpu
     operation: *iteration
     dtypes: *real
     max_size: 768
-    min_batch: 8
-    parameters: {deflation_window: 48, shifts: 32, chain_bulges: 8}
+    min_batch: 2
+    parameters: {deflation_window: 48, shifts: 32, chase_window: 64, chain_bulges: 8, overlap_ticks: 6}
   # One chain with all the shifts leaves the matrix in a single tick.
-  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, max_batch: 7, parameters: {deflation_window: 40, chase_window: 80}}
+  - {backend: gpu, operation: *iteration, dtypes: *real, max_size: 320, max_batch: 1, parameters: {deflation_window: 40, chase_window: 80}}
   - backend: gpu
     operation: *iteration
     dtypes: *real
