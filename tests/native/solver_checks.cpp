@@ -194,7 +194,7 @@ void check_refusals(const Setup&) {
     // The arrays take 5·135² doubles and a little, and the workspace 3·135² and some panels.
     require(contains(error, cause) &&
                 contains(error,
-                         "needs about 1.51 MiB of device memory (836.75 KiB of it "
+                         "needs about 1.58 MiB of device memory (904.25 KiB of it "
                          "workspace), and 101.25 KiB of pinned memory"),
             "expected " + cause + ", not: " + error);
     require_nothing_held("a refusal");
