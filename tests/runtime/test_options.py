@@ -12,7 +12,7 @@ import pytest
 import hybrid
 from hybrid._core import options
 from tests.support.matrices import gaussian
-from tests.support.processes import ROOT, run_python
+from tests.support.processes import run_python
 
 pytestmark = pytest.mark.jax
 
@@ -112,7 +112,7 @@ WITHOUT_JAX = f"""
 import sys, types
 sys.modules["jax"] = None
 sys.modules["hybrid"] = package = types.ModuleType("hybrid")
-package.__path__ = [{str(ROOT / "hybrid")!r}]
+package.__path__ = {hybrid.__path__!r}
 from hybrid._core import arguments, options, tuning
 with options.options(method="panel"):
     print(options.current(), tuning.should_offload("cuda", "eig", "float64", 4096, 4096, 1))
