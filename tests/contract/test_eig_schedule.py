@@ -77,11 +77,16 @@ def test_sweeps_that_start_late_find_their_block(seed):
     check_schur(a, t, z).require()
 
 
+def unevenly_reducible(dtype):
+    """Balancing leaves all, a part and none of them to reduce."""
+    members = gaussian(N, dtype), padded(gaussian(N - 9), N), hidden_triangular(N)
+    return np.stack(members).astype(dtype)
+
+
 @pytest.mark.contract
 @pytest.mark.parametrize("how", ["panel", "resident"])
 def test_q_formed_late_is_the_same_q(how, dtype):
-    members = gaussian(N, dtype), padded(gaussian(N - 9), N), hidden_triangular(N)
-    batch = np.stack(members).astype(dtype)
+    batch = unevenly_reducible(dtype)
     found = []
     for late_q in (0, 1):
         parameters = SMALL_BLOCKS | {"late_q": late_q, "reflector_block": 7}
@@ -96,9 +101,7 @@ def test_q_formed_late_is_the_same_q(how, dtype):
 @pytest.mark.contract
 @pytest.mark.parametrize("how", ["panel", "resident"])
 def test_one_pass_over_both_sides_gives_the_same_form(how, dtype):
-    """Balancing leaves the second member columns beyond those that are reduced."""
-    members = gaussian(N, dtype), padded(gaussian(N - 9), N), hidden_triangular(N)
-    batch = np.stack(members).astype(dtype)
+    batch = unevenly_reducible(dtype)
     found = []
     for kib in (1 << 30, 0):
         with hybrid.options(method=how, parameters=SMALL_BLOCKS | {"one_pass_kib": kib}):
