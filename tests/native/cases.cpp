@@ -216,6 +216,7 @@ class Maker {
       // More rows than one call of a device's BLAS may sum.
       const HostArray column = array(type_, {1, (1 << 16) + 3, 1}, small);
       add("form_q", "long", {column, array(type_, {1, 1}, small)}, {column}, blocked);
+      add_one("untiled", 1, 2051, 3, gaussian, zero);
     }
     add_one("classical", 1, m, n, gaussian, every_third, blocked);
     add_one("gram", 1, m, n, nearly_rank_one, zero, with(parameters({{"gram_rows", 1}}), blocked));

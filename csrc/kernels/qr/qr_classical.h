@@ -7,10 +7,10 @@ namespace hybrid {
 
 // Factors a batch of small matrices, applying each reflector at once and measuring the norms anew.
 //
-// Each matrix has `voters` blocks, which share its columns and meet once per step; with more than
-// one, the kernel is persistent. Columns stay where they are, and `positions` says where they
-// belong.
-template <class T>
+// A matrix's blocks, its voters, share its columns and meet once per step; with more than one, the
+// kernel is persistent. Columns stay where they are, and `positions` says where they belong.
+// A tiled matrix lies in one block's shared memory, and is short enough for plain sums.
+template <class T, bool kTiled>
 struct UnblockedQr {
   static constexpr int kThreads = 512;
   using R = Real<T>;
@@ -19,8 +19,7 @@ struct UnblockedQr {
   const Survey* surveys;  // may be null
   // Stops at a pivot of at most this share of the first. What is then left counts as zero.
   R tolerance;
-  Index voters;
-  bool in_shared_memory;  // for one voter only
+  Index blocks_each;
   int* positions;
   R* tails;  // each column's squared norm below the row that is next, or was when it was chosen
   Candidate<R>* ballots;
@@ -31,6 +30,7 @@ struct UnblockedQr {
 
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
+    const Index voters = kTiled ? 1 : blocks_each;
     const Index member = block.index() / voters, voter = block.index() % voters;
     const Index m = a.rows, offset = member * a.cols;
     const Survey survey = surveys ? surveys[member] : Survey{};
@@ -42,7 +42,7 @@ struct UnblockedQr {
 
     const Matrix<T> home = a[member];
     Matrix<T> work = home;
-    if (in_shared_memory) {
+    if constexpr (kTiled) {
       work.data = SharedMemory(block).take<T>(0), work.stride = teams.tile_stride(int(m));
     }
     const auto nominate = [&](Index j, int place, Label label, Squares squares, bool wanted) {
@@ -89,7 +89,8 @@ struct UnblockedQr {
         const Range rows = only_if(place > k, {next, m});
         T* const y = work.col(j).data;
         const T head = place > k && teams.leads() ? y[k] : T(0);
-        const T partial = teams.long_partial_dot(x, y, rows);
+        const T partial =
+            kTiled ? teams.partial_dot(x, y, rows) : teams.long_partial_dot(x, y, rows);
         // Only now, so that its loads and the product's overlap.
         if (!has_reflection) h = reflect(pivot_head, pivot_tail), has_reflection = true;
         const T dot = teams.reduce(head + conj(h.scale) * partial);
@@ -126,11 +127,12 @@ struct UnblockedQr {
     template <class Teams, class Visit>
     HYBRID_KERNEL static Squares of(const Teams& teams, Range rows, Visit visit) {
       Squares sum;
-      sum.rest = teams.sum_by_runs(rows, [&](Range run) {
+      const auto part = [&](Range run) {
         sum.rest = 0;
         visit(run, sum);
         return sum.rest;
-      });
+      };
+      sum.rest = kTiled ? part(rows) : teams.sum_by_runs(rows, part);
       return sum;
     }
 
@@ -143,7 +145,12 @@ struct UnblockedQr {
     }
   };
 };
-HYBRID_EXPORT_KERNEL(UnblockedQr)
+template <class T>
+using TiledQr = UnblockedQr<T, true>;
+template <class T>
+using UntiledQr = UnblockedQr<T, false>;
+HYBRID_EXPORT_KERNEL(TiledQr)
+HYBRID_EXPORT_KERNEL(UntiledQr)
 
 // Factors the next columns of one large matrix, reading the trailing columns once per step and
 // leaving them for the caller to update: a(first:, j) −= v·update(:, j). Persistent.

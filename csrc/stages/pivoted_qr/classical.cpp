@@ -9,7 +9,7 @@ namespace {
 // The blocks that share each of `count` matrices.
 template <class T>
 Index voters_for(const Budget& budget, Index count, Index rows, Index cols) {
-  const bool fits = UnblockedQr<T>::shared_bytes(rows, cols) <= budget.limits().shared_bytes;
+  const bool fits = TiledQr<T>::shared_bytes(rows, cols) <= budget.limits().shared_bytes;
   // Several blocks pay for their barriers only if one would have much to do.
   if (fits && rows * cols <= 4 * budget.settings().block_entries) return 1;
   const Index spare_blocks = max(budget.limits().max_resident / count, 1);
@@ -79,26 +79,29 @@ Index factor_by_device_panels(Session& session, const Factorization<T>& f, Range
 template <class T>
 const int* factor_unblocked(Session& session, Batch<T> a, Batch<T> tau, const Label* labels,
                             const Survey* surveys, double tolerance) {
-  using Kernel = UnblockedQr<T>;
-  const Index entries = a.rows * a.cols, tile_bytes = Kernel::shared_bytes(a.rows, a.cols);
+  const Index entries = a.rows * a.cols, tile_bytes = TiledQr<T>::shared_bytes(a.rows, a.cols);
   const Index voters = voters_for<T>(session, a.count, a.rows, a.cols);
   if (suits_spread<T>(session.limits(), a.rows, a.cols, voters)) {
     return factor_spread(session, dense(a.data, a.rows, a.count * a.cols), tau, labels, surveys,
                          tolerance);
   }
-  const bool tiled = voters == 1 && tile_bytes <= session.limits().shared_bytes;
+  const bool tiled = voters == 1 && tile_bytes <= session.limits().shared_bytes &&
+                     a.rows <= kRunTerms * session.limits().lanes;
 
   // Every warp repeats a step's scalar work, so a batch that fills the device gets few.
   const Index per_thread = a.count > 2 * session.limits().max_resident ? 32 : 8;
   int threads = 32;
-  while (threads < Kernel::kThreads && per_thread * threads < entries) threads *= 2;
+  while (threads < TiledQr<T>::kThreads && per_thread * threads < entries) threads *= 2;
   int* const positions = session.device_matrix<int>(a.cols, a.count).data;
   Real<T>* const tails = session.device_matrix<Real<T>>(a.cols, a.count).data;
   auto* const ballots =
       session.device_matrix<Candidate<Real<T>>>(voters > 1 ? 2 * voters * a.count : 0).data;
-  launch(session.queue(), {a.count * voters, threads, tiled ? tile_bytes : 0, voters > 1},
-         Kernel{a, tau, labels, surveys, Real<T>(tolerance), voters, tiled, positions, tails,
-                ballots});
+  const auto run = [&](auto is_tiled) {
+    launch(session.queue(), {a.count * voters, threads, is_tiled ? tile_bytes : 0, voters > 1},
+           UnblockedQr<T, is_tiled>{a, tau, labels, surveys, Real<T>(tolerance), voters, positions,
+                                    tails, ballots});
+  };
+  tiled ? run(std::true_type{}) : run(std::false_type{});
   return positions;
 }
 
