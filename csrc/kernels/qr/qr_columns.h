@@ -172,8 +172,6 @@ struct FetchPivot {
   Matrix<T> column;  // gets the last rows of the pivot's column
   T* row;            // gets row `step`, at the same places, to the right of the diagonal
 
-  Grid grid() const { return {ceil_div(a.rows + a.cols, 4096), kThreads}; }
-
   template <class Block>
   HYBRID_KERNEL void operator()(Block& block) const {
     const Index top = a.rows - column.rows;

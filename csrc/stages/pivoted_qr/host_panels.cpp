@@ -78,7 +78,10 @@ class HostPanels {
   void fetch_pivot(Range done) {
     const Index k = done.end, pivot = choose_pivot(k);
     const Matrix<T> column = packed_.col(done.size()).row_block({done.begin, m_});
-    launch(queue_, FetchPivot<T>{f_.a, f_.labels, k, pivot, column, row_.data});
+    // On a device, a thread's second entry would wait for its first, and the host for both.
+    const Index blocks = session_.on_host() ? ceil_div(m_ + n_, 4096)
+                                            : ceil_div(max(m_, n_), FetchPivot<T>::kThreads);
+    launch(queue_, Grid{blocks}, FetchPivot<T>{f_.a, f_.labels, k, pivot, column, row_.data});
     std::swap(labels_(k, 0), labels_(pivot, 0));
     std::swap(measured_(k, 0), measured_(pivot, 0));
     std::swap(remaining_[k], remaining_[pivot]);
