@@ -27,15 +27,24 @@ const Plugin& plugin_of(const Call& call) {
   return name.empty() || name == "auto" ? *hybrid_plugin() : loaded_plugin(name);
 }
 
-Settings settings_of(const Call& call, const Plugin& plugin, const Arguments& arguments) {
-  const Attributes& attributes = call.attributes;
+Choices choices_of(const Attributes& attributes) {
   Choices choices{parse_method(attribute_or<std::string>(attributes, "method", "auto")), {}};
   for (const auto& [name, value] : attributes) {
-    if (find_parameter(name)) choices.parameters[name] = attribute_or<Index>(attributes, name, 0);
+    const Parameter* const parameter = find_parameter(name);
+    if (parameter == nullptr) continue;
+    // They arrive unchecked if a program wrote them itself.
+    const std::string given = std::to_string(attribute_or<Index>(attributes, name, 0));
+    choices.parameters.emplace_back(
+        parameter, config::parse_integer(given, parameter->least, parameter->most, name));
   }
+  return choices;
+}
+
+Settings settings_of(const Call& call, const Plugin& plugin, const Arguments& arguments) {
+  const Attributes& attributes = call.attributes;
   Settings settings = resolve_settings({plugin.name, call.operation->name, arguments.type(),
                                         arguments.rows(), arguments.cols(), arguments.count()},
-                                       choices);
+                                       choices_of(attributes));
   const Index threads = attribute_or<Index>(attributes, "host_threads", 0);
   if (threads < 0) throw std::invalid_argument("host_threads must not be negative");
   settings.host_threads =

@@ -1,24 +1,12 @@
 #include "config/settings.h"
 
 #include <algorithm>
+#include <cstring>
 #include <stdexcept>
 
 #include "config/tuning.h"
 
 namespace hybrid {
-namespace {
-
-// A call's attributes arrive unchecked if a program wrote them itself.
-void set_parameters(const Choices& choices, Settings& settings) {
-  for (const auto& [name, value] : choices.parameters) {
-    if (const Parameter* parameter = find_parameter(name)) {
-      settings.*parameter->field =
-          config::parse_integer(std::to_string(value), parameter->least, parameter->most, name);
-    }
-  }
-}
-
-}  // namespace
 
 Method parse_method(const std::string& name) {
   if (name.empty()) return Method::automatic;
@@ -30,7 +18,7 @@ Method parse_method(const std::string& name) {
 
 const Parameter* find_parameter(const std::string& name) {
   for (const Parameter& parameter : kParameters) {
-    if (name == parameter.name) return &parameter;
+    if (std::strcmp(name.c_str(), parameter.name) == 0) return &parameter;
   }
   return nullptr;
 }
@@ -45,8 +33,8 @@ Settings resolve_settings(const Problem& problem, const Choices& of_call) {
   // "panel" is the one method that suits any device and size.
   settings.method = named == matching.end() ? Method::panel : named->method;
   std::for_each(matching.rbegin(), matching.rend(), [&](const Choices& choices) {
-    if (choices.method == Method::automatic || choices.method == settings.method)
-      set_parameters(choices, settings);
+    if (choices.method != Method::automatic && choices.method != settings.method) return;
+    for (const auto& [parameter, value] : choices.parameters) settings.*parameter->field = value;
   });
   return settings;
 }

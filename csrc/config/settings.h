@@ -1,8 +1,8 @@
 // How one solve is to be run.
 #pragma once
 
-#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "device/scalar.h"
@@ -70,7 +70,8 @@ inline constexpr Parameter kParameters[] = {HYBRID_FOR_EACH_PARAMETER(HYBRID_DES
 // Settings, of which any may be left open.
 struct Choices {
   Method method = Method::automatic;
-  std::map<std::string, Index> parameters;
+  // Each within its range.
+  std::vector<std::pair<const Parameter*, Index>> parameters;
 };
 
 struct Problem {

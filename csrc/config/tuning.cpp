@@ -8,7 +8,7 @@ namespace hybrid::config {
 namespace {
 
 // By back end and operation, as a tiny solve would take less time than a look at every rule.
-using Rules = std::multimap<std::pair<std::string, std::string>, TuningRule>;
+using Rules = std::map<std::pair<std::string, std::string>, std::vector<TuningRule>>;
 using Table = std::shared_ptr<const Rules>;
 
 // Never destroyed: a solve may still run while the process exits.
@@ -36,18 +36,22 @@ Covers covers(Range bounds, Range values) {
 }
 
 Covers covers(const TuningRule& rule, const Calls& calls) {
-  const bool applies = rule.dtypes.empty() || contains(rule.dtypes, kScalarNames[int(calls.type)]);
-  if (!applies) return Covers::none;
-  return std::min({covers(rule.extent.size, calls.extent.size),
-                   covers(rule.extent.batch, calls.extent.batch),
-                   covers(rule.extent.entries, calls.extent.entries)});
+  const Covers extent = std::min({covers(rule.extent.size, calls.extent.size),
+                                  covers(rule.extent.batch, calls.extent.batch),
+                                  covers(rule.extent.entries, calls.extent.entries)});
+  if (extent == Covers::none || rule.dtypes.empty()) return extent;
+  return contains(rule.dtypes, kScalarNames[int(calls.type)]) ? extent : Covers::none;
+}
+
+const std::vector<TuningRule>& rules_for(const Calls& calls, const Rules& rules) {
+  static const auto& none = *new std::vector<TuningRule>;
+  const auto found = rules.find({calls.backend, calls.operation});
+  return found == rules.end() ? none : found->second;
 }
 
 bool holds_for_all(std::optional<bool> TuningRule::* key, const Calls& calls) {
   const Table rules = std::atomic_load(table);
-  for (auto [next, end] = rules->equal_range({calls.backend, calls.operation}); next != end;
-       ++next) {
-    const TuningRule& rule = next->second;
+  for (const TuningRule& rule : rules_for(calls, *rules)) {
     if (!(rule.*key).has_value()) continue;
     const bool verdict = *(rule.*key);
     if (covers(rule, calls) >= (verdict ? Covers::all : Covers::some)) return verdict;
@@ -59,8 +63,7 @@ bool holds_for_all(std::optional<bool> TuningRule::* key, const Calls& calls) {
 
 void set_tuning(std::vector<TuningRule> rules) {
   auto indexed = std::make_shared<Rules>();
-  for (const TuningRule& rule : rules)
-    indexed->emplace(std::pair(rule.backend, rule.operation), rule);
+  for (const TuningRule& rule : rules) (*indexed)[{rule.backend, rule.operation}].push_back(rule);
   std::atomic_store(table, Table(std::move(indexed)));
 }
 
@@ -68,8 +71,8 @@ std::vector<Choices> tuned_choices(const Problem& problem) {
   const Table rules = std::atomic_load(table);
   const Calls call = only(problem);
   std::vector<Choices> choices;
-  for (auto [next, end] = rules->equal_range({call.backend, call.operation}); next != end; ++next) {
-    if (covers(next->second, call) == Covers::all) choices.push_back(next->second.choices);
+  for (const TuningRule& rule : rules_for(call, *rules)) {
+    if (covers(rule, call) == Covers::all) choices.push_back(rule.choices);
   }
   return choices;
 }

@@ -51,7 +51,7 @@ Choices choices_of(const Entries& keys) {
   if (keys.count("parameters")) {
     for (const auto& [name, value] : keys.at("parameters").mapping({}, parameter_names())) {
       const Parameter& parameter = *find_parameter(name);
-      choices.parameters[name] = value.integer(parameter.least, parameter.most);
+      choices.parameters.emplace_back(&parameter, value.integer(parameter.least, parameter.most));
     }
   }
   return choices;

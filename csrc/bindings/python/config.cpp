@@ -161,7 +161,9 @@ py::dict keys_of(const TuningRule& rule) {
   add_range("entries", rule.extent.entries);
   const auto& [method, parameters] = rule.choices;
   if (method != Method::automatic) keys["method"] = kMethodNames[int(method)];
-  if (!parameters.empty()) keys["parameters"] = parameters;
+  py::dict values;
+  for (const auto& [parameter, value] : parameters) values[parameter->name] = value;
+  if (!values.empty()) keys["parameters"] = values;
   if (rule.faster_than_jax.has_value()) keys["faster_than_jax"] = *rule.faster_than_jax;
   if (rule.offload.has_value()) keys["offload"] = *rule.offload;
   return keys;
