@@ -26,8 +26,8 @@ class Group {
     tracks_.emplace_back(session, queue, Priority::normal, members_);
     if (&urgent == &queue) return;
     tracks_.emplace_front(session, urgent, Priority::high, members_);
-    tracks_.front().run_beside(tracks_.back());
-    tracks_.back().run_beside(tracks_.front());
+    tracks_.front().run_beside(session, tracks_.back());
+    tracks_.back().run_beside(session, tracks_.front());
   }
 
   bool has_ended() const { return matrices_.empty() && in(State::idle).size() == members_.size(); }

@@ -9,17 +9,17 @@ Track::Track(Session& session, Queue& queue, Priority priority, const std::vecto
     : priority_(priority),
       members_(members),
       dispatcher_(session, queue, members.size()),
-      reached_(session.event()) {
+      reached_(session.event()) {}
+
+void Track::run_beside(Session& session, const Track& other) {
+  other_ = &other;
   for (int i = 0; i < kMarks; ++i)
-    marks_.push_back({&session.event(), std::vector<Index>(members.size())});
+    marks_.push_back({&session.event(), std::vector<Index>(members_.size())});
 }
 
-bool Track::send(bool of_all) {
-  // Merging goes from member to member, and would wait for each of their cache lines in turn.
-  for (std::size_t i = 0; i < members_.size(); ++i) recording(i).prefetch();
-  // What follows the awaited commands keeps the device busy while the members go on.
-  std::vector<Range> awaited, later;
-  bool has_awaited = false, reaches_awaited = true, has_any = false, leaves_any = false;
+Track::Shipment Track::next_shipment(bool of_all) const {
+  Shipment next;
+  bool has_awaited = false, reaches_awaited = true;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     const Member& member = *members_[i];
     const bool waits = member.state() == Member::State::waits;
@@ -30,21 +30,29 @@ bool Track::send(bool of_all) {
                : unsent.end;
     const bool waits_here = waits && member.awaited().priority == priority_ && !is_awaited_;
     const Index middle = waits_here ? member.awaited().commands : unsent.begin;
-    awaited.push_back({unsent.begin, std::clamp(middle, unsent.begin, end)});
-    later.push_back({awaited.back().end, end});
+    next.awaited.push_back({unsent.begin, std::clamp(middle, unsent.begin, end)});
+    next.later.push_back({next.awaited.back().end, end});
     has_awaited |= waits_here, reaches_awaited &= middle <= end;
-    has_any |= end > unsent.begin, leaves_any |= end < unsent.end;
+    next.has_any |= end > unsent.begin, next.leaves_any |= end < unsent.end;
   }
-  add(awaited);
-  if (has_awaited && reaches_awaited) {
+  next.ends_wait = has_awaited && reaches_awaited;
+  return next;
+}
+
+bool Track::send(bool of_all) {
+  // Merging goes from member to member, and would wait for each of their cache lines in turn.
+  for (std::size_t i = 0; i < members_.size(); ++i) recording(i).prefetch();
+  const Shipment next = next_shipment(of_all);
+  add(next.awaited);
+  if (next.ends_wait) {
     dispatcher_.add_record(reached_);
     is_awaited_ = true;
   }
-  add(later);
-  if (other_ && has_any) leave_mark(later);
+  add(next.later);
+  if (other_ && next.has_any) leave_mark(next.later);
   dispatcher_.send();
-  for (std::size_t i = 0; i < members_.size(); ++i) recording(i).mark_sent(later[i].end);
-  return leaves_any;
+  for (std::size_t i = 0; i < members_.size(); ++i) recording(i).mark_sent(next.later[i].end);
+  return next.leaves_any;
 }
 
 void Track::await() {

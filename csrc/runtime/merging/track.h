@@ -14,7 +14,7 @@ class Track {
   Track(Session& session, Queue& queue, Priority priority, const std::vector<Member*>& members);
 
   // The track of the members' other queue, if they have two.
-  void run_beside(const Track& other) { other_ = &other; }
+  void run_beside(Session& session, const Track& other);
   // Sends the commands of all members, or of those that wait, as far as they need nothing that the
   // other track has yet to send. Returns whether any are left.
   bool send(bool of_all);
@@ -28,8 +28,15 @@ class Track {
     std::vector<Index> sent;
   };
   static constexpr int kMarks = 8;
+  // Each member's commands that can go now. Those that follow the awaited ones keep the device busy
+  // while the members go on.
+  struct Shipment {
+    std::vector<Range> awaited, later;
+    bool ends_wait = false, has_any = false, leaves_any = false;
+  };
 
   Recording& recording(std::size_t member) const { return members_[member]->recording(priority_); }
+  Shipment next_shipment(bool of_all) const;
   // Adds each member's commands, after a wait for all that they need of the other track.
   void add(const std::vector<Range>& commands);
   void leave_mark(const std::vector<Range>& commands);
