@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "cpu_lapack/worker_pool.h"
+#include "kernels/common/copy_words.h"
 #include "runtime/concurrent_batch.h"
 
 namespace hybrid {
@@ -22,7 +23,7 @@ Index member_bytes(Batch<T> batch) {
 }
 
 // Host memory that stands in for some members of a batch on the device. A batch of const entries is
-// an input, and any other an output.
+// an input, and any other an output. The host may touch it once it has synchronized with the queue.
 template <class T>
 class HostMirror {
  public:
@@ -32,7 +33,7 @@ class HostMirror {
     using Entry = std::remove_const_t<T>;
     Matrix<Entry> memory;
     if (flat.rows * flat.cols * Index(sizeof(T)) <= kMostPinnedMirror) {
-      memory = session.pinned_matrix<Entry>(flat.rows, flat.cols);
+      memory = session.busy_pinned_matrix<Entry>(flat.rows, flat.cols);
     } else {
       fault_point("an allocation");
       ordinary_.reset(new Entry[flat.rows * flat.cols]);
@@ -44,13 +45,21 @@ class HostMirror {
 
   Matrix<T> operator[](Index i) const { return host_[i]; }
 
-  void write_back() const {
+  // Leaves a small output to `together`, as each of a vendor's copies costs as much as a launch.
+  void write_back(CopyRuns& together) const {
     if constexpr (!std::is_const_v<T>) {
-      if (!session_.on_host()) copy(session_.queue(), host_.flat(), device_.flat());
+      static_assert(alignof(T) >= alignof(Word<4>));
+      if (session_.on_host()) return;
+      const Index bytes = host_.count * member_bytes(host_);
+      if (bytes > kMostBytesByKernel) return copy(session_.queue(), host_.flat(), device_.flat());
+      together.add({reinterpret_cast<const Word<4>*>(host_.data),
+                    reinterpret_cast<Word<4>*>(device_.data), int(bytes / 4)});
     }
   }
 
  private:
+  static constexpr Index kMostBytesByKernel = 64 << 10;
+
   Session& session_;
   Batch<T> device_, host_;
   std::unique_ptr<std::remove_const_t<T>[]> ordinary_;
@@ -59,6 +68,7 @@ class HostMirror {
 // Calls solve(host session, member i of each batch...) for every i, on matrices in host memory.
 template <class Solve, class First, class... Rest>
 void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest>... rest) {
+  static_assert((!std::is_const_v<First> + ... + !std::is_const_v<Rest>) <= CopyRuns::kMostRuns);
   const Index bytes = (member_bytes(first) + ... + member_bytes(rest));
   session.begin_stage("host");
   for (Range chunk : blocks({0, first.count}, host_chunk(session, first.count, bytes))) {
@@ -69,7 +79,9 @@ void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest
     spread_over_host(session, chunk.size(), first.count, [&](Session& worker, Index i) {
       std::apply([&](const auto&... mirror) { solve(worker, mirror[i]...); }, mirrors);
     });
-    std::apply([](const auto&... mirror) { (mirror.write_back(), ...); }, mirrors);
+    CopyRuns together{};
+    std::apply([&](const auto&... mirror) { (mirror.write_back(together), ...); }, mirrors);
+    launch(session.queue(), together);
   }
 }
 

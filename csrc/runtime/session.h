@@ -50,6 +50,12 @@ class Session : public Budget {
   Matrix<T> pinned_matrix(Index rows, Index cols = 1) {
     return dense(static_cast<T*>(take_pinned(rows * cols * sizeof(T))), rows, cols);
   }
+  // The same without a wait for the work that used it last, so the host must not touch it until
+  // it has synchronized with queue().
+  template <class T>
+  Matrix<T> busy_pinned_matrix(Index rows, Index cols) {
+    return dense(static_cast<T*>(equipment_->pinned.take(rows * cols * sizeof(T))), rows, cols);
+  }
   Event& event();
   // Numbers count up from zero.
   Fiber& fiber(Index number);
