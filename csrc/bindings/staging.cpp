@@ -5,6 +5,9 @@
 namespace hybrid {
 namespace {
 
+// Less is copied in about the time that it takes to wake a thread.
+constexpr Index kLeastBytesPerThread = 128 << 10;
+
 Strided dense_view(const Array& array, std::size_t batch_rank) {
   const Index entry = kElementBytes[int(array.element)];
   const std::size_t rank = array.dims.size();
@@ -106,8 +109,13 @@ void Staging::transfer(Session& session, const StandIn& stand_in) {
   };
   const Strided &callers = stand_in.callers, &packed = stand_in.packed;
   const Index bytes = stand_in.array->bytes();
+  HostStream threads{
+      int(std::clamp<Index>(bytes / kLeastBytesPerThread, 1, session.settings().host_threads))};
+  HostQueue host;
+  host.adopt(&threads);
 
-  if (stand_in.route == Route::kernel) return move_entries(queue, callers, packed);
+  if (stand_in.route == Route::kernel)
+    return move_entries(session.on_host() ? host : queue, callers, packed);
   if (stand_in.route == Route::copy) return move_bytes(callers.data, packed.data, bytes);
   if (stand_in.route == Route::copy_and_kernel) {
     const Range span = callers.span();
@@ -121,9 +129,6 @@ void Staging::transfer(Session& session, const StandIn& stand_in) {
   const std::unique_ptr<char[]> memory(new char[bytes]);
   Strided gathered = packed;
   gathered.data = memory.get();
-  HostStream threads{session.settings().host_threads};
-  HostQueue host;
-  host.adopt(&threads);
   in_order([&] { move_entries(host, callers, gathered); },
            [&] { move_bytes(gathered.data, packed.data, bytes); });
 }

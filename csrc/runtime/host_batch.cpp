@@ -11,10 +11,17 @@ Index host_chunk(const Budget& budget, Index batch_count, Index member_bytes) {
   return min(max(kChunkBytes / max(member_bytes, 1), budget.settings().host_threads), batch_count);
 }
 
-void spread_over_host(Session& session, Index count, Index batch_count, const SolveMember& solve) {
+int member_threads(const Budget& budget, Index batch_count, Index input_bytes) {
+  // With less than this each, waking a thread and filling its cache cost more than it saves.
+  constexpr Index kLeastBytesPerThread = 32 << 10;
+  return int(max(
+      min(budget.settings().host_threads / batch_count, input_bytes / kLeastBytesPerThread), 1));
+}
+
+void spread_over_host(Session& session, Index count, int threads_each, const SolveMember& solve) {
   const int threads = session.settings().host_threads;
   Settings of_worker = session.settings();
-  of_worker.host_threads = int(max(threads / batch_count, 1));
+  of_worker.host_threads = threads_each;
   of_worker.log = false;
   const Index share = ceil_div(count, 8 * threads);
   std::atomic<Index> most_held{0};

@@ -11,8 +11,10 @@ namespace hybrid {
 
 // How many members of a batch are on the host at one time.
 Index host_chunk(const Budget& budget, Index batch_count, Index member_bytes);
-// Calls solve(a host session, i) for each i below `count`, which is a chunk's.
-void spread_over_host(Session& session, Index count, Index batch_count, const SolveMember& solve);
+// The threads that help with one member, whose inputs have this many bytes.
+int member_threads(const Budget& budget, Index batch_count, Index input_bytes);
+// Calls solve(a host session with `threads_each`, i) for each i below `count`.
+void spread_over_host(Session& session, Index count, int threads_each, const SolveMember& solve);
 
 // A larger mirror is in ordinary memory.
 inline constexpr Index kMostPinnedMirror = 32 << 20;
@@ -20,6 +22,11 @@ inline constexpr Index kMostPinnedMirror = 32 << 20;
 template <class T>
 Index member_bytes(Batch<T> batch) {
   return batch.rows * batch.cols * Index(sizeof(T));
+}
+
+template <class T>
+Index input_bytes(Batch<T> batch) {
+  return std::is_const_v<T> ? member_bytes(batch) : 0;
 }
 
 // Host memory that stands in for some members of a batch on the device. A batch of const entries is
@@ -69,14 +76,17 @@ class HostMirror {
 template <class Solve, class First, class... Rest>
 void solve_on_host(Session& session, Solve solve, Batch<First> first, Batch<Rest>... rest) {
   static_assert((!std::is_const_v<First> + ... + !std::is_const_v<Rest>) <= CopyRuns::kMostRuns);
+  if (first.count == 0) return;
   const Index bytes = (member_bytes(first) + ... + member_bytes(rest));
+  const int threads =
+      member_threads(session, first.count, (input_bytes(first) + ... + input_bytes(rest)));
   session.begin_stage("host");
   for (Range chunk : blocks({0, first.count}, host_chunk(session, first.count, bytes))) {
     const Session::Scope scope(session);
     const std::tuple mirrors{HostMirror(session, first.slice(chunk)),
                              HostMirror(session, rest.slice(chunk))...};
     session.queue().synchronize();
-    spread_over_host(session, chunk.size(), first.count, [&](Session& worker, Index i) {
+    spread_over_host(session, chunk.size(), threads, [&](Session& worker, Index i) {
       std::apply([&](const auto&... mirror) { solve(worker, mirror[i]...); }, mirrors);
     });
     CopyRuns together{};

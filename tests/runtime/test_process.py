@@ -2,6 +2,7 @@
 
 import pytest
 
+import _hybrid_native as native
 from tests.support.processes import run_python
 
 pytestmark = pytest.mark.jax
@@ -18,6 +19,15 @@ with hybrid.options(method="panel", host_threads=8):
     w = np.asarray(hybrid.eigvals(jax.device_put(a, jax.NamedSharding(mesh, jax.P("batch")))))
 np.testing.assert_allclose(w.sum(1), np.trace(a, axis1=1, axis2=2), atol=1e-2)
 print(native.available_cores(), native.usage()["workers"], native.usage()["most_computing"])
+"""
+
+HELPERS = """
+import numpy as np, hybrid, hybrid.numpy as hnp, _hybrid_native as native
+
+for n in (64, 96):
+    with hybrid.options(backend="cpu", method="lapack"):
+        hnp.eig(np.random.default_rng(0).standard_normal((n, n)))
+    print(native.usage()["workers"])
 """
 
 FIRST_CALL = """
@@ -71,6 +81,11 @@ sys.exit(7)
 
 def test_four_devices_share_one_core():
     assert run_python("-c", ONE_CORE).stdout.split() == ["1", "0", "1"]
+
+
+def test_a_matrix_wakes_only_the_threads_that_its_size_pays_for():
+    helpers = [int(word) for word in run_python("-c", HELPERS).stdout.split()]
+    assert helpers == [0, min(native.available_cores() - 1, 1)]
 
 
 def test_a_forked_child_works_or_says_why_not():
