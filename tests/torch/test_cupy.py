@@ -98,13 +98,19 @@ def test_bad_input_names_its_cause():
 def test_a_solve_follows_slow_work_on_the_current_stream(side, shape):
     a = cupy.asarray(gaussian(shape))
     expected, slow = fetched(hnp.eig(a)), cupy.zeros((8192, 8192))
-    late, product = cupy.full_like(a, np.nan), slow @ slow
+    late, product = cupy.empty_like(a), slow @ slow
     cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) if side else cupy.cuda.Stream.null as stream:
-        for _ in range(3):
-            cupy.matmul(slow, slow, out=product)
-        late[...] = a
-        assert not stream.done
+        # The stream may finish while this thread waits for a core.
+        for _ in range(20):
+            late.fill(np.nan)
+            for _ in range(3):
+                cupy.matmul(slow, slow, out=product)
+            late[...] = a
+            if not stream.done:
+                break
+        else:
+            pytest.fail("the stream never lags behind the host")
         assert_same_bits(fetched(hnp.eig(late)), expected)
 
 

@@ -19,11 +19,14 @@ STREAMS = {"default": torch.cuda.default_stream, "side": torch.cuda.Stream}
 
 def late(a):
     """A copy, which holds NaN until the current stream has worked for some 50 ms."""
-    copy = torch.full_like(a, torch.nan)
-    torch.cuda._sleep(10**8)
-    copy.copy_(a)
-    assert not torch.cuda.current_stream().query()
-    return copy
+    # The stream may finish while this thread waits for a core, or for another's call to the driver.
+    for _ in range(20):
+        copy = torch.full_like(a, torch.nan)
+        torch.cuda._sleep(10**8)
+        copy.copy_(a)
+        if not torch.cuda.current_stream().query():
+            return copy
+    pytest.fail("the stream never lags behind the host")
 
 
 @each_route
