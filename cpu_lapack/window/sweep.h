@@ -2,7 +2,8 @@
 //
 // The bulge travels in registers. Each step's chain of square root and division hides that step's
 // update of the rows, which is independent of it. The columns above the bulge are not needed until
-// the next sweep, so they get all the steps at once, a transposed tile at a time.
+// the next sweep, so they get all the steps at once, a transposed tile at a time. In a large real
+// matrix, the columns beyond the block wait too, and then take several steps in each pass.
 #pragma once
 
 #include "cpu_lapack/window/workspace.h"
@@ -133,10 +134,28 @@ void finish_columns(const Workspace<T>& w, Range rows, Index top) {
   }
 }
 
+// Applies each recorded step of a chase through `rows` from the left, from column `first` on.
+template <class T>
+void finish_rows(const Workspace<T>& w, Range rows, Index first) {
+  constexpr int kCount = 4;
+  const Range cols{first, w.width};
+  Index k = rows.begin;
+  for (StepRun<T, kCount> run; k + kCount < rows.end; k += kCount) {
+    std::copy_n(w.steps + k, kCount, run.steps);
+    transform_rows(w.h, run, k, cols);
+  }
+  for (; k + 1 < rows.end; ++k) transform_rows(w.h, w.steps[k], k, cols);
+}
+
 // Sweeps over `rows`, which end the unreduced block `block`.
 template <class T>
 void sweep(const Workspace<T>& w, Range block, Range rows, ShiftPair<Real<T>> shifts) {
-  chase(w, rows, w.has_basis() ? w.width : block.end, bulge_at(w.h, rows.begin, shifts));
+  // Beyond this order, loads and stores set a real step's time; arithmetic sets a complex one's.
+  constexpr Index kLargestWithHiddenRows = 128;
+  const bool defers = !kIsComplex<T> && w.has_basis() && w.n > kLargestWithHiddenRows;
+  const Index end = defers ? round_up(block.end, kLanes<T>) : w.has_basis() ? w.width : block.end;
+  chase(w, rows, end, bulge_at(w.h, rows.begin, shifts));
+  if (defers) finish_rows(w, rows, end);
   w.band += Step<T>::kSpan - 1;
   finish_columns(w, rows, w.has_basis() ? 0 : block.begin);
 }

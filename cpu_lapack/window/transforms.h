@@ -81,5 +81,17 @@ struct PlaneRotation : Rotation<T> {
 template <class T>
 using Step = std::conditional_t<kIsComplex<T>, PlaneRotation<T>, ShortReflector<T>>;
 
+// Consecutive steps as one transformation, which passes rows from step to step in registers.
+template <class T, int Count>
+struct StepRun {
+  static constexpr int kSpan = Count + Step<T>::kSpan - 1;
+  Step<T> steps[Count];
+
+  HYBRID_INLINE void apply(Pack<T>* x) const {
+    HYBRID_UNROLL_FULLY
+    for (int k = 0; k < Count; ++k) steps[k].apply(x + k);
+  }
+};
+
 }  // namespace
 }  // namespace hybrid::cpu::window

@@ -51,6 +51,14 @@ def hard_windows(dtype):
             np.round(h), cyclic(N), grcar(N), ring]  # fmt: skip
 
 
+def long_rows():
+    """Large enough that sweeps defer rows' updates. One splits, and in one they start low."""
+    n = 139
+    h, split = hessenberg(n, float), hessenberg(n, float, seed=1)
+    split[[37, 64, 101], [36, 63, 100]] = 0
+    return [h, split, h * grading(n, 12), cyclic(n)]
+
+
 def solve_hard_windows():
     """Checks the contract, and prints a digest of the results."""
     digest = hashlib.sha256()
@@ -58,6 +66,9 @@ def solve_hard_windows():
         with hybrid.options(method=method, parameters=WINDOWS):
             for dtype in DTYPES:
                 digest.update(solve(hard_windows(dtype), dtype).tobytes())
+    with hybrid.options(method="lapack"):
+        for dtype in DTYPES[:2]:
+            digest.update(solve(long_rows(), dtype).tobytes())
     print(digest.hexdigest())
 
 
