@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# Runs every kernel of the CUDA plugin under compute-sanitizer's four tools, side by side. python3
-# must have SciPy and the plugin, built from these sources.
+# Runs every kernel of the CUDA plugin under compute-sanitizer's four tools. python3 must have SciPy
+# and the plugin, built from these sources.
 #
 #   scripts/sanitize-kernels.sh [STRESS_OPTIONS...]     such as --only svd
 #
 # STRESS       the program; by default it is built
-# TOOLS, DTYPES  what to run; each pair is a process
+# TOOLS, DTYPES  what to run: the tools in turn, and under each the types side by side
 # TIME_LIMIT   seconds for each process
 # LOGS         the folder for their output
 cd "$(dirname "$0")/.."
@@ -38,27 +38,26 @@ sanitize() {
     "$STRESS" --lapack "$lapack" --plugin "$plugin" "${sizes[@]}" "${@:2}"
 }
 
-declare -A runs
+failed=0
+# A process takes some 12 GiB of host memory, so all of them at once would fill most machines.
 for tool in $TOOLS; do
+  declare -A runs=()
   for dtype in $DTYPES; do
     sanitize "$tool" --dtype "$dtype" "$@" kernels >"$LOGS/$tool-$dtype.log" 2>&1 &
-    runs[$tool-$dtype]=$!
+    runs[$dtype]=$!
+  done
+  for dtype in $DTYPES; do
+    status=0 log=$LOGS/$tool-$dtype.log
+    wait "${runs[$dtype]}" || status=$?
+    echo "$tool-$dtype: status $status; $(grep -c '^[a-z]' "$log") lines;" \
+      "$(grep '^[a-z]' "$log" | tail -1); $(grep SUMMARY "$log")"
+    [[ $status == 0 ]] && continue
+    failed=1
+    grep -o ' at .*' "$log" | sort | uniq -c | sort -rn | sed -n 1,8p | cut -c 1-200 || true
   done
 done
-sanitize memcheck planted-overrun >"$LOGS/planted.log" 2>&1 &
-planted=$!
 
-failed=0
-for name in $(printf '%s\n' "${!runs[@]}" | sort); do
-  status=0
-  wait "${runs[$name]}" || status=$?
-  echo "$name: status $status; $(grep -c '^[a-z]' "$LOGS/$name.log") lines;" \
-    "$(grep '^[a-z]' "$LOGS/$name.log" | tail -1); $(grep SUMMARY "$LOGS/$name.log")"
-  [[ $status == 0 ]] && continue
-  failed=1
-  grep -o ' at .*' "$LOGS/$name.log" | sort | uniq -c | sort -rn | sed -n 1,8p | cut -c 1-200 || true
-done
-wait "$planted" || true
+sanitize memcheck planted-overrun >"$LOGS/planted.log" 2>&1 || true
 if grep -q 'Invalid __global__ write' "$LOGS/planted.log"; then
   echo "memcheck has found the planted overrun"
 else
