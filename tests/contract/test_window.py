@@ -52,7 +52,7 @@ def hard_windows(dtype):
 
 
 def long_rows():
-    """Large enough that sweeps defer rows' updates. One splits, and in one they start low."""
+    """Large enough that sweeps defer rows' updates. One splits, and one is graded."""
     n = 139
     h, split = hessenberg(n, float), hessenberg(n, float, seed=1)
     split[[37, 64, 101], [36, 63, 100]] = 0
