@@ -77,15 +77,18 @@ def test_lapack_matrix_types(n, dtype):
     solve_and_check(np.stack(list(hard.lapack_test_types(n, dtype).values())))
 
 
+def assert_eigenvalues_of(a, found):
+    for values, matrix in zip(found, a, strict=True):
+        limit = 1000 * np.finfo(a.dtype).eps * np.linalg.norm(matrix)
+        assert spectral_distance(values, np.linalg.eigvals(matrix)) <= limit
+
+
 @pytest.mark.parametrize("fraction_of_range", [0.2, 0.8], ids=["squares_fit", "squares_overflow"])
 def test_units_cost_the_eigenvalues_no_digits(n, fraction_of_range, dtype):
-    a, info = gaussian((8, n, n), dtype), np.finfo(dtype)
-    widest = int(fraction_of_range * info.maxexp)
+    a = gaussian((8, n, n), dtype)
+    widest = int(fraction_of_range * np.finfo(dtype).maxexp)
     units = 2.0 ** np.random.default_rng(0).integers(0, widest, (8, n, 1))
-    found = hnp.eigvals((a * units / units.mT).astype(dtype))
-    for values, matrix in zip(found, a, strict=True):
-        limit = 1000 * info.eps * np.linalg.norm(matrix)
-        assert spectral_distance(values, np.linalg.eigvals(matrix)) <= limit
+    assert_eigenvalues_of(a, hnp.eigvals((a * units / units.mT).astype(dtype)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.complex128])
@@ -95,9 +98,7 @@ def test_each_choice_of_vectors(n, dtype):
     check_eig(a, w, v, balanced=False).require()
     w, u = left_vectors_alone(a)
     check_eig(a, w, left=u).require()
-    for values, matrix in zip(hnp.eigvals(a), a, strict=True):
-        limit = 1000 * np.finfo(dtype).eps * np.linalg.norm(matrix)
-        assert spectral_distance(values, np.linalg.eigvals(matrix)) <= limit
+    assert_eigenvalues_of(a, hnp.eigvals(a))
 
 
 @pytest.mark.contract
